@@ -1,0 +1,73 @@
+PG_CONFIG ?= pg_config
+
+VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" sql_surgeon.control)
+SQL_PARTS := sql/tables.sql sql/internal.sql sql/interface.sql sql/privileges.sql
+VENV := build/venv
+
+# Looked up when used: on a fresh machine, `make setup` has yet to install the server.
+EXTENSION_DIR = $(shell $(PG_CONFIG) --sharedir)/extension
+LIBRARY_ROOT = $(shell $(PG_CONFIG) --pkglibdir)/sql_surgeon
+LIBRARY = $(LIBRARY_ROOT)/$(VERSION)
+SERVER_PYTHON ?= $(shell sh tools/server-python.sh $(PG_CONFIG))
+
+export PG_CONFIG
+export PYTHONDONTWRITEBYTECODE = 1
+
+.PHONY: help install uninstall setup demo psql test lint benchmark clean
+
+help:
+	@echo "make install | uninstall   the extension, for the server of PG_CONFIG"
+	@echo "make demo | psql           try it on a private cluster"
+	@echo "make test | benchmark      check it, or measure it, on a private cluster"
+
+build/libraries: requirements.txt
+	@test -n "$(SERVER_PYTHON)"
+	rm -rf $@ $@.part
+	$(SERVER_PYTHON) -m pip install --quiet --no-compile --no-deps --only-binary :all: \
+		--platform any --target $@.part -r requirements.txt
+	rm -rf $@.part/bin && mv $@.part $@
+
+# The server cannot write to the library, so its bytecode is compiled here.
+install: build/libraries
+	@test -n "$(SERVER_PYTHON)"
+	rm -rf "$(DESTDIR)$(LIBRARY)"
+	umask 022 && mkdir -p "$(DESTDIR)$(EXTENSION_DIR)" "$(DESTDIR)$(LIBRARY)"
+	cp -R build/libraries/. python/sql_surgeon "$(DESTDIR)$(LIBRARY)"
+	$(SERVER_PYTHON) -m compileall -q -j 0 -d "$(LIBRARY)" "$(DESTDIR)$(LIBRARY)"
+	sed -e 's|@LIBRARY@|$(LIBRARY)|g' -e 's|@VERSION@|$(VERSION)|g' $(SQL_PARTS) \
+		> "$(DESTDIR)$(EXTENSION_DIR)/sql_surgeon--$(VERSION).sql"
+	cp sql_surgeon.control "$(DESTDIR)$(EXTENSION_DIR)"
+	chmod -R u=rwX,go=rX "$(DESTDIR)$(LIBRARY)" "$(DESTDIR)$(EXTENSION_DIR)"/sql_surgeon*
+
+uninstall:
+	@$(PG_CONFIG) --version > /dev/null
+	rm -rf "$(DESTDIR)$(LIBRARY_ROOT)"
+	rm -f "$(DESTDIR)$(EXTENSION_DIR)"/sql_surgeon.control "$(DESTDIR)$(EXTENSION_DIR)"/sql_surgeon--*.sql
+
+setup:
+	@sh tools/setup.sh
+
+$(VENV): requirements-dev.txt requirements.txt | setup
+	@echo "Installing the test tools of requirements-dev.txt into $@"
+	rm -rf $@ && python3 -m venv $@
+	$@/bin/pip install --quiet -r requirements-dev.txt || { rm -rf $@; exit 1; }
+
+demo: setup
+	@python3 -m tools.cluster psql -Xq -v ON_ERROR_STOP=1 -P pager=off -f demo/data.sql -f demo/demo.sql
+
+psql: setup
+	@python3 -m tools.cluster sh -c 'psql -Xq -v ON_ERROR_STOP=1 -f demo/data.sql && psql'
+
+lint: $(VENV)
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+
+test: setup lint
+	$(VENV)/bin/pytest $(PYTEST_ARGS)
+
+benchmark: setup $(VENV)
+	@$(VENV)/bin/python -m tools.benchmark $(BENCHMARK_ARGS)
+
+clean:
+	rm -rf build

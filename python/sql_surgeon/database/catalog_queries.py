@@ -1,0 +1,168 @@
+"""The catalog's SQL. It runs with search_path pinned to pg_catalog, and takes lists as JSON."""
+
+_OIDS = "ARRAY(SELECT json_array_elements_text($1::json)::oid)"
+
+ROOTS = """
+SELECT wanted ->> 0 AS schema, c.relname AS name, c.oid::int8,
+       coalesce(pg_partition_root(c.oid), c.oid)::oid::int8 AS root
+FROM json_array_elements($1::json) wanted
+JOIN pg_class c ON c.relname = (wanted ->> 1)::name AND c.relnamespace = CASE wanted ->> 0
+    WHEN 'pg_temp' THEN pg_my_temp_schema()
+    ELSE (SELECT oid FROM pg_namespace WHERE nspname = (wanted ->> 0)::name) END
+WHERE c.relkind IN ('r', 'p', 'm', 'v', 'f')
+"""
+
+PLAIN_TABLE_FIELDS = (
+    "oid", "schema", "name", "kind", "temporary", "owned", "row_security", "has_children",
+    "pages", "all_visible", "has_long_values", "analyzed",
+)  # fmt: skip
+
+TABLES = f"""
+WITH RECURSIVE tree AS (
+    SELECT oid, oid AS root, 0::oid AS parent, 0 AS level FROM unnest({_OIDS}) oid
+    UNION ALL
+    SELECT inhrelid, root, inhparent, level + 1
+    FROM tree JOIN pg_inherits ON inhparent = tree.oid
+    WHERE (SELECT relispartition FROM pg_class WHERE oid = inhrelid)
+)
+SELECT c.oid::int8, root::int8, parent::int8, n.nspname AS schema, c.relname AS name,
+       c.relkind::text AS kind, c.relpersistence = 't' AS temporary,
+       pg_has_role(c.relowner, 'USAGE') AS owned, row_security_active(c.oid) AS row_security,
+       c.relkind = 'r' AND c.relhassubclass AS has_children,
+       coalesce(pg_relation_size(c.oid), 0) / current_setting('block_size')::int AS pages,
+       CASE WHEN c.reltuples > 0 AND c.relpages > 0 THEN c.reltuples::float8 / c.relpages
+       END AS rows_per_page,
+       least(1, c.relallvisible::float8 / greatest(1, c.relpages)) AS all_visible,
+       coalesce(pg_relation_size(nullif(c.reltoastrelid, 0)) > 0, false)
+           OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attlen = -1
+                      AND attstorage IN ('p', 'm') AND atttypid <> 'numeric'::regtype
+                      AND NOT attisdropped) AS has_long_values,
+       coalesce(pg_stat_get_last_analyze_time(c.oid), pg_stat_get_last_autoanalyze_time(c.oid))
+           IS NOT NULL
+           OR row_security_active(c.oid) AND c.reltuples >= 0
+           OR NOT has_any_column_privilege(c.oid, 'SELECT') AND c.reltuples >= 0
+           OR EXISTS (SELECT FROM pg_stats WHERE schemaname = n.nspname AND tablename = c.relname)
+           AS analyzed,
+       ARRAY(SELECT nspname::text FROM pg_class same JOIN pg_namespace s ON s.oid = relnamespace
+             WHERE same.relname = c.relname) AS namesakes,
+       ARRAY(SELECT attname::text FROM pg_partitioned_table
+             JOIN pg_attribute ON attrelid = partrelid AND attnum = ANY (partattrs)
+             WHERE partrelid = c.oid) AS partition_key,
+       ARRAY[pg_stat_get_tuples_inserted(c.oid), pg_stat_get_tuples_updated(c.oid),
+             pg_stat_get_tuples_hot_updated(c.oid), pg_stat_get_tuples_deleted(c.oid),
+             pg_stat_get_mod_since_analyze(c.oid)] AS counters,
+       (SELECT extract(epoch FROM clock_timestamp() - coalesce(
+                   pg_stat_get_db_stat_reset_time(oid), pg_stat_get_bgwriter_stat_reset_time()))
+        FROM pg_database WHERE datname = current_database())::float8 AS seconds
+FROM tree JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace
+ORDER BY level DESC, c.oid
+"""
+
+COLUMNS = """
+SELECT a.attrelid::int8 AS table, a.attname AS name, format_type(a.atttypid, a.atttypmod) AS type,
+       format_type(t.oid, -1) AS base_type, t.typcategory::text AS category,
+       a.attnotnull AND NOT EXISTS (
+           SELECT FROM pg_constraint
+           WHERE conrelid = a.attrelid AND contype = 'n' AND conkey[1] = a.attnum
+             AND NOT convalidated
+       ) AS not_null,
+       has_column_privilege(a.attrelid, a.attnum, 'SELECT') AS readable,
+       t.typtype IN ('e', 'r', 'm') OR EXISTS (
+           SELECT FROM pg_opclass,
+               LATERAL (SELECT CASE t.typcategory WHEN 'A' THEN t.typelem ELSE t.oid END) item (oid)
+           WHERE opcmethod = (SELECT oid FROM pg_am WHERE amname = 'btree') AND opcdefault
+             AND opcintype = ANY (item.oid || ARRAY(
+                 SELECT casttarget FROM pg_cast
+                 WHERE castsource = item.oid AND castmethod = 'b' AND castcontext = 'i'))
+       ) AS sortable,
+       coalesce(CASE a.attcollation
+           WHEN '"default"'::regcollation THEN (
+               SELECT datlocprovider = 'c' AND datcollate IN ('C', 'POSIX')
+               FROM pg_database WHERE datname = current_database())
+           ELSE (SELECT collcollate IN ('C', 'POSIX') FROM pg_collation WHERE oid = a.attcollation)
+       END, false) AS bytewise,
+       a.attlen > 0 AS fixed_width,
+       coalesce(s.avg_width, nullif(greatest(a.attlen, 0), 0), 32) AS width,
+       coalesce(s.null_frac, 0)::float8 AS null_share, nullif(s.n_distinct, 0)::float8 AS distinct,
+       coalesce(s.correlation, 0)::float8 AS correlation
+FROM json_array_elements($1::json) pair
+JOIN pg_attribute a ON a.attrelid = (pair ->> 0)::oid AND a.attnum > 0 AND NOT a.attisdropped
+JOIN pg_type t ON t.oid = (
+    WITH RECURSIVE under AS (
+        SELECT oid, typbasetype FROM pg_type WHERE oid = a.atttypid
+        UNION ALL SELECT b.oid, b.typbasetype FROM pg_type b JOIN under ON b.oid = under.typbasetype
+    ) SELECT oid FROM under WHERE typbasetype = 0)
+LEFT JOIN LATERAL (
+    SELECT s.* FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
+        LATERAL (SELECT avg_width, null_frac, n_distinct, correlation, inherited FROM pg_stats
+                 WHERE schemaname = n.nspname AND tablename = c.relname AND attname = a.attname
+                 OFFSET 0) s
+    WHERE c.oid IN (a.attrelid, (pair ->> 1)::oid)
+    ORDER BY c.oid <> a.attrelid, s.inherited LIMIT 1
+) s ON true
+ORDER BY a.attrelid, a.attnum
+"""
+
+INDEXES = f"""
+SELECT i.indrelid::int8 AS table, c.relname AS name, am.amname AS method, i.indisvalid AS valid,
+       i.indisprimary AS primary, i.indisunique AS unique,
+       i.indimmediate AS immediate, c.relispartition AS attached,
+       i.indisreplident OR i.indisclustered OR i.indisexclusion OR i.indisunique AS required,
+       coalesce(pg_relation_size(c.oid), 0) AS bytes, pg_get_expr(i.indpred, i.indrelid) AS where,
+       ARRAY(SELECT attname::text FROM generate_series(i.indnkeyatts, i.indnatts - 1) k
+             JOIN pg_attribute ON attrelid = i.indrelid AND attnum = i.indkey[k] ORDER BY k
+       ) AS include,
+       (SELECT json_agg(json_build_object(
+                   'sql', pg_get_indexdef(c.oid, k + 1, false),
+                   'options', i.indoption[k],
+                   'opclass', (SELECT CASE WHEN NOT pg_opclass_is_visible(oid)
+                                      THEN opcnamespace::regnamespace::text || '.' ELSE '' END
+                                      || quote_ident(opcname)
+                               FROM pg_opclass WHERE oid = i.indclass[k] AND NOT opcdefault),
+                   'collation', (SELECT i.indcollation[k]::regcollation::text FROM pg_attribute
+                                 WHERE attrelid = i.indrelid AND attnum = i.indkey[k]
+                                   AND i.indcollation[k] NOT IN (0, attcollation))) ORDER BY k)
+        FROM generate_series(0, i.indnkeyatts - 1) k)::text AS keys
+FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am am ON am.oid = c.relam
+WHERE i.indrelid = ANY ({_OIDS})
+ORDER BY c.oid
+"""
+
+FOREIGN_KEYS = """
+SELECT conname AS name, conrelid::int8 AS table, confrelid::int8 AS target,
+       coalesce(pg_partition_root(conrelid), conrelid)::oid::int8 AS root,
+       coalesce(pg_partition_root(confrelid), confrelid)::oid::int8 AS target_root,
+       ARRAY(SELECT attname::text FROM unnest(conkey) WITH ORDINALITY k (number, place)
+             JOIN pg_attribute ON attrelid = conrelid AND attnum = number ORDER BY place)
+           AS columns,
+       ARRAY(SELECT attname::text FROM unnest(confkey) WITH ORDINALITY k (number, place)
+             JOIN pg_attribute ON attrelid = confrelid AND attnum = number ORDER BY place)
+           AS target_columns,
+       confdeltype = 'c' AS cascades, convalidated AS validated, condeferrable AS deferrable
+FROM pg_constraint
+WHERE contype = 'f' AND conparentid = 0 AND $1::oid IN (conrelid, confrelid)
+ORDER BY oid
+"""
+
+FUNCTIONS = """
+SELECT proname AS name, provolatile = 'v' AS volatile, lanname IN ('c', 'internal') AS compiled,
+       prokind IN ('a', 'w') AS aggregate, proretset AS returns_set,
+       pronamespace = 'pg_catalog'::regnamespace AS built_in
+FROM pg_proc JOIN pg_language l ON l.oid = prolang
+WHERE proname = ANY (ARRAY(SELECT json_array_elements_text($1::json)::name))
+"""
+
+NAMES = """
+SELECT name FROM (
+    SELECT relname, relnamespace FROM pg_class
+    UNION ALL SELECT stxname, stxnamespace FROM pg_statistic_ext
+) named (name, schema)
+WHERE schema = (SELECT oid FROM pg_namespace WHERE nspname = $1::name) AND starts_with(name, $2)
+"""
+
+VIEW_DEFINITION = "SELECT pg_get_viewdef($1::oid) AS sql"
+
+CREATED_EXTENSIONS = """
+SELECT extname AS name, nspname AS schema, extversion AS version
+FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace
+"""

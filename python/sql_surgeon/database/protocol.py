@@ -1,0 +1,43 @@
+"""All that the engine needs from a connection."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from sql_surgeon.errors import Cancelled
+
+Row = dict[str, Any]
+
+
+class Database(Protocol):
+    """Statements fail with QueryError, and a cancel arrives as Cancelled."""
+
+    def query(self, sql: str, *values: str | None) -> list[Row]:
+        """Run SQL of our own, with text bound to $1, $2 and so on."""
+
+    def execute(self, sql: str) -> None:
+        """Run a statement that was built for the occasion and gives no rows."""
+
+    def fetch(self, sql: str, *, read_only: bool) -> str | None:
+        """The first value of a statement that holds users' text. Two statements are refused."""
+
+    def scratch(self) -> AbstractContextManager[None]:
+        """A subtransaction that is always rolled back."""
+
+    def deadline(self, seconds: float) -> AbstractContextManager[None]:
+        """Ends the statements inside with Timeout. Deadlines do not nest."""
+
+    def check_cancel(self) -> None:
+        """Give a pending cancel its chance, between steps that send no statement."""
+
+    def notice(self, message: str) -> None:
+        """Tell the user of progress."""
+
+
+def despite_cancel(clean_up: Callable[[], object]) -> None:
+    """Do a clean-up that rollback cannot do. A cancel is passed on once it has been done."""
+    try:
+        clean_up()
+    except Cancelled:
+        despite_cancel(clean_up)
+        raise

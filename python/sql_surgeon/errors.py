@@ -1,0 +1,43 @@
+"""The ways in which a call or a query fails."""
+
+from dataclasses import dataclass
+
+INVALID_PARAMETER = "22023"
+READ_ONLY_TRANSACTION = "25006"
+SYNTAX_ERROR = "42601"
+NOT_SUPPORTED = "0A000"
+LIMIT_EXCEEDED = "54000"
+LOCK_NOT_AVAILABLE = "55P03"
+QUERY_CANCELED = "57014"
+INTERNAL_ERROR = "XX000"
+
+
+@dataclass(eq=False)
+class SqlError(Exception):
+    sqlstate: str
+    message: str
+    hint: str | None = None
+    detail: str | None = None
+    position: int | None = None
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class CallError(SqlError):
+    """The call itself is wrong. It is raised to the caller."""
+
+
+class QueryError(SqlError):
+    """A statement failed. The call goes on, and reports it."""
+
+
+class Timeout(QueryError):
+    """One of our own deadlines ended a statement."""
+
+    def __init__(self) -> None:
+        super().__init__(QUERY_CANCELED, "the time limit was reached")
+
+
+class Cancelled(BaseException):
+    """The user or their statement_timeout cancelled. No `except Exception` can swallow it."""

@@ -1,0 +1,53 @@
+"""A row estimate that is far off and shapes the plan, at the lowest node where it appears."""
+
+from collections.abc import Iterator
+
+from sql_surgeon.findings.case import Case
+from sql_surgeon.plan.misestimates import origins
+from sql_surgeon.plan.tree import CONDITIONS, JOINS, Node
+from sql_surgeon.record import Finding
+from sql_surgeon.text.quoting import identifier
+from sql_surgeon.units import counted, listed, number
+
+
+def detect(case: Case) -> Iterator[Finding]:
+    for node in origins(case.plan):
+        access = case.access(node)
+        if access and (not access.table.analyzed or access.table.explains_by_change(node.rows)):
+            continue  # the finding on its statistics covers it
+        each = " each time" if node.loops > node.processes else ""
+        problem = (
+            f"the planner expected {counted(node.estimated_rows, 'row')}{each} and got"
+            f" {number(node.rows)}"
+        )
+        yield case.at(node, "misestimate", consequences(case, node), problem, _action(node))
+
+
+def consequences(case: Case, node: Node) -> float:
+    """The share of the work that the planner chose on the strength of this estimate."""
+    joins = [above for above in node.ancestors() if above.type in JOINS]
+    if joins:
+        return case.share_under(joins[-1]) - case.share_under(node)
+    # Expecting many matches, the planner walks an index in order and hopes to stop soon.
+    gamble = node.rows < node.estimated_rows and node.parent and node.parent.type == "Limit"
+    return case.share_under(node) if gamble else 0
+
+
+def _action(node: Node) -> str:
+    conditions = node.conditions(*CONDITIONS)
+    if node.type in JOINS or any(len(condition.aliases) > 1 for condition in conditions):
+        return "No statistics span a join; indexes on the join keys make the error cheap."
+    if not node.relation:
+        return (
+            "The planner has no statistics on this result; a temporary table, analyzed,"
+            " gives it some."
+        )
+    columns = list(dict.fromkeys(identifier(c.name) for part in conditions for c in part.columns))
+    if len(columns) > 1:
+        return f"If {listed(columns)} are correlated, CREATE STATISTICS on them."
+    if any(part.comparison and not part.comparison.left.column for part in conditions):
+        return "CREATE STATISTICS on the expression, or index it."
+    return (
+        "Run ANALYZE,"
+        f" if need be with a higher statistics target for {listed(columns) or 'the table'}."
+    )

@@ -1,0 +1,39 @@
+"""Many rows read and sorted so that LIMIT can keep a few."""
+
+from collections.abc import Iterator
+
+from sql_surgeon.findings.case import Case
+from sql_surgeon.plan.forecast import rows_wanted
+from sql_surgeon.plan.tree import GATHERS
+from sql_surgeon.record import Finding
+from sql_surgeon.units import clipped, counted
+
+_FEWEST_ROWS = 1000
+_MOST_KEPT = 0.1
+
+
+def detect(case: Case) -> Iterator[Finding]:
+    for sort in case.plan.of_type("Sort"):
+        limit = next(
+            (n for n in sort.ancestors() if n.type not in (*GATHERS, "LockRows", "Result")), None
+        )
+        source, keys = sort.inputs[0], sort.expressions("Sort Key")
+        # No index holds the order of an aggregate's results.
+        if (
+            not limit
+            or limit.type != "Limit"
+            or not keys
+            or any(n.type == "Aggregate" for n in (source, *source.inputs))
+        ):
+            continue
+        rows = source.rows * source.processes
+        if rows >= _FEWEST_ROWS and rows_wanted(limit) <= rows * _MOST_KEPT:
+            order = clipped(", ".join(key.readable for key in keys))
+            yield case.at(
+                sort,
+                "sort_under_limit",
+                case.share_under(sort),
+                f"needs all {counted(rows, 'row')} to return the first"
+                f" {round(limit.rows):,} by {order}",
+                "An index in that order can stop early.",
+            )

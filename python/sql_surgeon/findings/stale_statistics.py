@@ -1,0 +1,33 @@
+"""A table that was never analyzed, or that has changed enough since to mislead the planner."""
+
+from collections.abc import Iterator
+
+from sql_surgeon.findings.case import Case
+from sql_surgeon.findings.misestimate import consequences
+from sql_surgeon.plan.misestimates import is_misestimated
+from sql_surgeon.record import Finding
+from sql_surgeon.units import counted
+
+
+def detect(case: Case) -> Iterator[Finding]:
+    for table in case.accesses.tables if case.accesses else ():
+        scans = [scan for a in case.accesses or () if a.table is table for scan in a.scans]
+        wrong = [scan for scan in scans if is_misestimated(scan)]
+        if table.why_no_index or not table.pages:
+            continue
+        if not table.analyzed:
+            problem = f"{table.label} has never been analyzed, so every estimate for it is a guess"
+        elif table.is_stale or (wrong and table.explains_by_change(wrong[0].rows)):
+            changes = counted(table.activity.changes_since_analyze, "change")
+            problem = f"{table.label} has had {changes} since it was analyzed"
+        else:
+            continue
+        if wrong:
+            problem += (
+                f" ({counted(wrong[0].estimated_rows, 'row')} expected,"
+                f" {round(wrong[0].rows):,} found)"
+            )
+        share = max([case.share(scans), *(consequences(case, scan) for scan in wrong)])
+        yield case.at(
+            (wrong or scans)[0], "stale_statistics", share, problem, f"Run ANALYZE {table.sql}."
+        )

@@ -1,0 +1,1 @@
+"""Index advice: candidates, the search among them, and their DDL."""

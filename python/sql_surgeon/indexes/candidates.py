@@ -1,0 +1,85 @@
+"""Every index that might serve a query, less those that exist or cannot."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sql_surgeon.database.schema import Table
+from sql_surgeon.indexes.existing import widened
+from sql_surgeon.indexes.kinds import KINDS
+from sql_surgeon.indexes.need import Need
+from sql_surgeon.plan.cardinality import Cardinalities
+from sql_surgeon.trials.baseline import Baseline
+from sql_surgeon.trials.effects import called_names
+from sql_surgeon.trials.session import Session
+from sql_surgeon.trials.what_if import Index
+from sql_surgeon.units import listed
+
+_TINY_PAGES, _TINY_ROWS = 8, 1000
+_MOST_ARMS = 50
+_MOST_FOR_A_TABLE = 60
+
+
+def is_tiny(table: Table) -> bool:
+    """Reading all of it costs about as much as a few probes of an index."""
+    return table.pages <= _TINY_PAGES and table.rows <= _TINY_ROWS
+
+
+def needs(session: Session, baseline: Baseline, counts: Cardinalities) -> Iterator[Need]:
+    written = {node.alias for node in baseline.plan.of_type("ModifyTable")}
+    locks = bool(baseline.plan.of_type("LockRows"))
+    for access in baseline.accesses:
+        if not access.table.why_no_index:
+            filters, joins = (
+                tuple(
+                    t
+                    for t in tests
+                    if not called_names(t.expression.tokens) & baseline.volatile_names
+                )
+                for tests in (access.filters, access.joins)
+            )
+            yield Need(
+                access, filters, joins, tuple(access.orders), counts, session.catalog,
+                literals_stay=not baseline.query.types,
+                reads_only=not locks and access.alias not in written,
+            )  # fmt: skip
+
+
+def candidates(session: Session, baseline: Baseline, counts: Cardinalities) -> list[Index]:
+    found: dict[Table, dict[Index, Index]] = {}
+    for need in needs(session, baseline, counts):
+        if is_tiny(need.table):
+            continue
+        known = found.setdefault(need.table, {})
+        for index in map(widened, proposals(need)):
+            session.db.check_cancel()
+            if index in known:
+                known[index] = _serving_both(known[index], index)
+            elif len(known) < _MOST_FOR_A_TABLE and not index.table.has_index(index.shape):
+                known[index] = index
+    return [
+        index for known in found.values() for index in known.values() if _available(session, index)
+    ]
+
+
+def proposals(need: Need) -> Iterator[Index]:
+    for propose in KINDS:
+        yield from propose(need)
+    for arm in need.arms[:_MOST_ARMS]:
+        yield from proposals(arm)
+
+
+def _serving_both(known: Index, new: Index) -> Index:
+    """One GIN can serve several conditions, and then needs a stand-in for each."""
+    return replace(known, stand_ins=tuple(dict.fromkeys([*known.stand_ins, *new.stand_ins])))
+
+
+def _available(session: Session, index: Index) -> bool:
+    catalog = session.catalog
+    wanted = [name for name in index.extensions if name not in catalog.created_extensions]
+    missing = [name for name in wanted if name not in catalog.available_extensions]
+    if missing and len(index.shape.keys) == 1:
+        session.note(
+            f"An index on {index} might help, but it needs {listed(missing)}, which this server"
+            " does not have. Install PostgreSQL's contrib modules."
+        )
+    return not missing

@@ -1,0 +1,85 @@
+"""How a proposed index stands to those that the table has."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sql_surgeon.database.schema import ExistingIndex, Key, Shape, Table
+from sql_surgeon.indexes.sizes import estimated_bytes
+from sql_surgeon.plan.access import Access
+from sql_surgeon.plan.cardinality import Cardinalities
+from sql_surgeon.plan.predicates import Predicate
+from sql_surgeon.text.quoting import identifier
+from sql_surgeon.trials.what_if import Index
+from sql_surgeon.units import percent
+
+_WORTH_AN_INDEX = 0.05
+_BTREE_OPERATORS = ("=", "<", "<=", ">", ">=", "IS NULL", "IS NOT NULL", "IS TRUE", "IS FALSE")
+
+
+def widened(index: Index) -> Index:
+    """If an existing index begins the same way, one that does the work of both."""
+    new = index.shape
+    for old in (
+        i.shape for i in _replaceable(index.table) if i.shape.method == new.method == "btree"
+    ):
+        short, long = sorted((old.keys, new.keys), key=len)
+        if old.where == new.where is None and long[: len(short)] == short and not old.covers(new):
+            stored = Shape(long).stored_columns
+            include = tuple(
+                c for c in dict.fromkeys([*old.include, *new.include]) if c not in stored
+            )
+            shape = Shape(long, include=include)
+            size = estimated_bytes(index.table, shape, 1)
+            return replace(index, shape=shape, bytes=size, stand_ins=(shape,))
+    return index
+
+
+def made_redundant(index: Index) -> list[ExistingIndex]:
+    return [old for old in _replaceable(index.table) if index.shape.covers(old.shape)]
+
+
+def _replaceable(table: Table) -> list[ExistingIndex]:
+    return [index for index in table.indexes if index.valid and not index.required]
+
+
+def invalid_twin(index: Index) -> ExistingIndex | None:
+    """A failed build of the same index. If it is unique, a rebuild could fail again."""
+    twins = (old for old in index.table.indexes if not old.valid and old.shape.covers(index.shape))
+    return next((old for old in twins if not old.unique and index.table.kind != "p"), None)
+
+
+def why_unused(access: Access, counts: Cardinalities) -> Iterator[str]:
+    """For a table that is read whole, each index that looks as if it should have served."""
+    table = access.table
+    for index in table.indexes or [i for leaf in table.leaves[:1] for i in leaf.indexes]:
+        lead = index.shape.keys[0]
+        names = {column.name for column in lead.expression.columns}
+        tests = [t for t in access.filters if names & {c.name for c in t.expression.columns}]
+        hidden = lead.column and any(test.key and not test.column for test in tests)
+        if tests and not (hidden and index.valid):  # a hidden index is a finding of its own
+            share = counts.share(access, (test.expression for test in tests))
+            yield (
+                f"The index {identifier(index.name)} is not used:"
+                f" {_reason(index, lead, tests, share)}."
+            )
+
+
+def _reason(index: ExistingIndex, lead: Key, tests: list[Predicate], share: float) -> str:
+    direct = [test for test in tests if test.key and test.key.local == lead.sql]
+    if not index.valid:
+        return "it is invalid, as its build failed or is still running"
+    if index.shape.where:
+        return f"it holds only rows where {index.shape.where}, and the query does not promise that"
+    if any(test.arms for test in tests) and not direct:
+        return "its column is in one arm of an OR, and every arm needs an index on this table"
+    if not direct:
+        return f"it is on {lead.sql}, and the query tests {tests[0].expression.readable}"
+    if share > _WORTH_AN_INDEX:
+        return f"the condition keeps {percent(share)} of the rows, so reading the table is cheaper"
+    if index.shape.method == "btree" and not any(t.operator in _BTREE_OPERATORS for t in direct):
+        return f"this B-tree cannot serve {direct[0].expression.readable}"
+    if lead.collation or lead.opclass:
+        return (
+            f"it was built for {lead.collation or lead.opclass}, which the condition does not use"
+        )
+    return "the planner expects the condition to keep too many rows"

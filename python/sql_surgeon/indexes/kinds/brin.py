@@ -1,0 +1,28 @@
+"""BRIN, for ranges on a column that follows the table's physical order.
+
+WHERE logged_at >= $1 AND logged_at < $2   ->   USING brin (logged_at)
+"""
+
+from collections.abc import Iterator
+
+from sql_surgeon.database.schema import Shape
+from sql_surgeon.indexes.need import Need, key_of
+from sql_surgeon.plan.scan_work import BRIN_RANGE_PAGES
+from sql_surgeon.trials.what_if import Index
+
+# A few strays widen every range that they fall in, so near enough is not enough.
+_ORDERED = 0.995
+_FEWEST_RANGES = 8
+_STEADY = 0.01  # updates and deletes for each insert; more would scatter new rows
+
+
+def propose(need: Need) -> Iterator[Index]:
+    table, activity = need.table, need.table.activity
+    if table.pages < _FEWEST_RANGES * BRIN_RANGE_PAGES:
+        return
+    if activity.updates + activity.deletes > _STEADY * max(activity.inserts, table.rows):
+        return
+    for test in need.filters:
+        column = need.column(test)
+        if test.is_range and column and column.fixed_width and abs(column.correlation) >= _ORDERED:
+            yield need.index(Shape((key_of(test),), "brin"), test)

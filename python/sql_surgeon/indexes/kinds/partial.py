@@ -1,0 +1,52 @@
+"""Partial B-trees, on predicates that every call of the query will repeat.
+
+    WHERE done_at IS NULL ORDER BY queued_at   ->   (queued_at) WHERE done_at IS NULL
+
+An id, a date or a name belongs to one call, so it never becomes the predicate.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sql_surgeon.database.schema import Key, Shape
+from sql_surgeon.indexes.kinds import btree
+from sql_surgeon.indexes.need import Need, key_of
+from sql_surgeon.plan.predicates import Predicate
+from sql_surgeon.trials.what_if import Index
+
+_MOST_KEPT = 0.3
+_MOST_STATES = 10
+_RARE_STATE = 0.1
+_CONSTANT_TESTS = ("IS NULL", "IS NOT NULL", "IS TRUE", "IS FALSE")
+
+
+def propose(need: Need) -> Iterator[Index]:
+    stable = [test for test in need.filters if _is_stable(need, test)]
+    kept = need.share(*stable)
+    if not stable or kept > _MOST_KEPT:
+        return
+    where = " AND ".join(test.expression.local for test in stable)
+    if len(stable) > 1:
+        where = " AND ".join(f"({test.expression.local})" for test in stable)
+    others = tuple(test for test in need.filters if test not in stable)
+    rest = replace(need, filters=others)
+    for shape in list(btree.shapes(rest)) or [Shape((_any_key(need, stable[0]),))]:
+        yield need.index(replace(shape, where=where), *btree.served(rest, shape), kept=kept)
+
+
+def _is_stable(need: Need, test: Predicate) -> bool:
+    column = need.column(test)
+    if column is None or test.operator in _CONSTANT_TESTS:
+        return column is not None
+    if test.operator not in ("=", "<>") or not (test.value and test.value.is_literal):
+        return False
+    # A status: a label with few values, of which the query wants the rare ones.
+    states = column.distinct or 0
+    is_label = column.category in ("S", "E") and 0 < states <= _MOST_STATES
+    return need.literals_stay and is_label and need.share(test) < min(_RARE_STATE, 0.5 / states)
+
+
+def _any_key(need: Need, test: Predicate) -> Key:
+    """The predicate does all the work, but an index must have a key."""
+    primary = next((index for index in need.table.indexes if index.primary), None)
+    return primary.shape.keys[0] if primary else key_of(test)

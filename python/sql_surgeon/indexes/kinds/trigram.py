@@ -1,0 +1,47 @@
+"""Trigram GIN, for LIKE, ILIKE, regular expressions and similarity.
+
+WHERE title ILIKE '%abc%'   ->   USING gin (title gin_trgm_ops)
+"""
+
+import re
+from collections.abc import Iterator
+
+from sql_surgeon.indexes.kinds.combined import alone_and_combined
+from sql_surgeon.indexes.kinds.prefix import has_fixed_start
+from sql_surgeon.indexes.need import Need, key_of
+from sql_surgeon.plan.predicates import Predicate
+from sql_surgeon.trials.what_if import Index
+
+# Three letters, or two at the edge of a word, which pg_trgm pads.
+_TRIGRAM = re.compile(r"[^\W_]{3}|(?:^|[^\w%])[^\W_]{2}|[^\W_]{2}(?:$|[^\w%])")
+_MOST_KEPT = 0.1
+
+
+def propose(need: Need) -> Iterator[Index]:
+    for test in need.tests("~~", "~~*", "~", "~*", "%", "%>", "%>>"):
+        column = need.column(test)
+        # citext and char(n) have their own operators, which the index does not serve.
+        plain_text = not column or column.base_type in ("text", "character varying")
+        if (
+            plain_text
+            and _has_trigram(test)
+            and not _b_tree_will_do(test)
+            and need.share(test) < _MOST_KEPT
+        ):
+            key = key_of(test, need.opclass("pg_trgm", "gin_trgm_ops"))
+            yield from alone_and_combined(need, "gin", key, test, "pg_trgm")
+
+
+def _has_trigram(test: Predicate) -> bool:
+    """Without one the whole index is read, though its stand-in would look good."""
+    pattern = test.value.string if test.value else None
+    return pattern is None or bool(_TRIGRAM.search(pattern))
+
+
+def _b_tree_will_do(test: Predicate) -> bool:
+    pattern = (test.value.string if test.value else None) or ""
+    return (
+        test.operator == "~~"
+        and has_fixed_start(test)
+        and not re.search("[%_]", pattern.rstrip("%"))
+    )

@@ -1,0 +1,72 @@
+"""What a set of indexes is worth: the time that it leaves, and a charge for having it."""
+
+from dataclasses import dataclass, replace
+from math import log
+
+from sql_surgeon.database.schema import Shape
+from sql_surgeon.indexes.existing import made_redundant
+from sql_surgeon.plan.forecast import Forecast
+from sql_surgeon.plan.tree import Plan
+from sql_surgeon.trials.what_if import Index, Indexes, WhatIf
+
+# A score is the logarithm of a time, so a charge of 0.05 asks an index to save 5%.
+EACH_INDEX = 0.06
+EACH_TABLE_OF_BYTES = 1.0  # for indexes as large as all the query's tables together
+EACH_EXTENSION = 0.15
+PARTIAL_OR_RARE = 0.03  # such an index serves fewer other queries than a plain B-tree
+ROUND_TRIP_MS = 0.3  # no client sees a gain below this
+PLANNING_EACH_INDEX = 0.08  # of the planning time without any
+PLANNER_WEIGHT = 0.1  # the planner's cost breaks ties and tempers the forecast's mistakes
+
+
+@dataclass(frozen=True)
+class Outcome:
+    indexes: Indexes  # those that the plan uses
+    what_if: WhatIf
+    ms: float  # forecast
+    score: float  # lower is better
+
+    @property
+    def plan(self) -> Plan:
+        return self.what_if.plan
+
+    @property
+    def bytes(self) -> float:
+        return sum(index.bytes for index in self.indexes)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    forecast: Forecast
+    planning_ms: float
+    table_bytes: float
+    created_extensions: frozenset[str]
+
+    def outcome(self, what_if: WhatIf) -> Outcome:
+        indexes = frozenset(what_if.used.values())
+        shapes = {name: _as_planned(index) for name, index in what_if.used.items()}
+        planning = self.planning_ms * (1 + PLANNING_EACH_INDEX * len(indexes))
+        ms = self.forecast(what_if.plan, shapes) + planning + ROUND_TRIP_MS
+        speed = (1 - PLANNER_WEIGHT) * log(ms) + PLANNER_WEIGHT * log(what_if.plan.cost + 100)
+        return Outcome(indexes, what_if, ms, speed + self.charge(indexes))
+
+    def charge(self, indexes: Indexes) -> float:
+        extensions = {name for index in indexes for name in index.extensions}
+        return sum(map(self._charge_for, indexes)) + EACH_EXTENSION * len(
+            extensions - self.created_extensions
+        )
+
+    def _charge_for(self, index: Index) -> float:
+        freed = sum(old.bytes for old in made_redundant(index))
+        added = max(index.bytes - freed, index.bytes / 4)
+        special = index.shape.where or index.shape.method != "btree"
+        return (
+            EACH_INDEX
+            + EACH_TABLE_OF_BYTES * added / self.table_bytes
+            + PARTIAL_OR_RARE * bool(special)
+        )
+
+
+def _as_planned(index: Index) -> Shape:
+    """A stand-in's predicate shows in no Index Cond, so the forecast must be told of it."""
+    return replace(index.shape, where=index.stand_ins[0].where) if index.stand_ins else index.shape

@@ -1,0 +1,157 @@
+"""Chooses the indexes for one query: search, review, and search again without what failed."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from sql_surgeon.errors import QueryError, Timeout
+from sql_surgeon.indexes.candidates import candidates
+from sql_surgeon.indexes.review import Confirmation, Rejection, review
+from sql_surgeon.indexes.scoring import Outcome, Scorer
+from sql_surgeon.indexes.search import Budget, Search
+from sql_surgeon.plan.attribution import shares
+from sql_surgeon.plan.cardinality import Cardinalities
+from sql_surgeon.plan.forecast import Forecast
+from sql_surgeon.plan.scan_work import Storage
+from sql_surgeon.trials.baseline import Baseline
+from sql_surgeon.trials.building import SamplePlanner
+from sql_surgeon.trials.hypothetical import HypotheticalPlanner, hypopg_schema
+from sql_surgeon.trials.sandbox import open_sandbox
+from sql_surgeon.trials.session import Session
+from sql_surgeon.trials.what_if import Index, Indexes, Planner, in_order
+from sql_surgeon.units import duration
+
+MOST_RETRIES = 2
+_HEAVY_SCAN = 0.3
+_GET_HYPOPG = "Install the hypopg package if need be, and run CREATE EXTENSION hypopg."
+
+
+@dataclass(frozen=True)
+class Selection:
+    without: Outcome
+    best: Outcome
+    alternatives: tuple[Outcome, ...] = ()  # every other solution seen, best first
+    lacking: Mapping[Index, Outcome] = field(default_factory=dict)  # the best, less one index
+    confirmations: Mapping[Index, Confirmation] = field(default_factory=dict)
+    rejections: tuple[Rejection, ...] = ()
+    retries: int = 0
+    passed: bool = True  # the last review had no objection
+    sample: str | None = None  # what the plans were made on, if not the real tables
+
+
+def select_indexes(
+    session: Session, baseline: Baseline, counts: Cardinalities, budget: Budget, seconds: float
+) -> Selection | None:
+    """None if no search was possible, and then a note says why."""
+    pool = candidates(session, baseline, counts)
+    has_hypopg = hypopg_schema(session) is not None
+    hypothetical = [index for index in pool if index.stand_ins]
+    attempts = [(False, hypothetical)] if has_hypopg else []
+    if pool:
+        needs_builds = _weighs_on_plan(baseline, [index for index in pool if not index.stand_ins])
+        attempts.insert(0 if needs_builds else len(attempts), (True, pool))
+    for on_sample, offered in attempts:
+        try:
+            with _planner(session, baseline, on_sample) as (planner, sample):
+                search = Search(
+                    session, planner, _scorer(session, baseline, counts), budget, seconds
+                )
+                selection = replace(_search_and_review(session, search, offered), sample=sample)
+        except Timeout:
+            raise
+        except QueryError as error:
+            how = "on a sample" if on_sample else "with hypopg"
+            session.note(f"Indexes could not be tried {how}: {error}.")
+            continue
+        _report(session, search, planner, sample, has_hypopg)
+        return selection
+    if pool and not has_hypopg:
+        session.note(f"No index was searched for, as hypopg is not created. {_GET_HYPOPG}")
+    return None
+
+
+@contextmanager
+def _planner(
+    session: Session, baseline: Baseline, on_sample: bool
+) -> Iterator[tuple[Planner, str | None]]:
+    if not on_sample:
+        yield HypotheticalPlanner(session, baseline.query), None
+        return
+    with open_sandbox(session) as sandbox:
+        sandbox.fill(baseline)
+        yield SamplePlanner(sandbox, sandbox.query(baseline.query)), sandbox.description
+
+
+def _weighs_on_plan(baseline: Baseline, indexes: list[Index]) -> bool:
+    """A table of these indexes takes enough of the time to justify copying the tables."""
+    tables, share = {index.table for index in indexes}, shares(baseline.plan)
+    scans = [
+        scan for access in baseline.accesses if access.table in tables for scan in access.scans
+    ]
+    joins = {scan.parent for scan in scans if scan.parent and scan.parent.type == "Materialize"}
+    nodes = {*scans, *joins, *(node.parent for node in [*scans, *joins] if node.parent)}
+    return sum(share[node] for node in nodes) >= _HEAVY_SCAN
+
+
+def _scorer(session: Session, baseline: Baseline, counts: Cardinalities) -> Scorer:
+    storage = Storage(session.server.cache_bytes, session.server.random_page_cost)
+    return Scorer(
+        Forecast(baseline.plan, counts, storage),
+        baseline.plan.planning_ms,
+        max(1, sum(table.bytes for table in baseline.accesses.tables)),
+        frozenset(session.catalog.created_extensions),
+    )
+
+
+def _search_and_review(session: Session, search: Search, pool: list[Index]) -> Selection:
+    verdicts: dict[Index, Rejection | Confirmation | None] = {}
+    rejections: list[Rejection] = []
+
+    def objections(indexes: Indexes) -> list[Rejection]:
+        for index in in_order(indexes - verdicts.keys()):
+            verdicts[index] = review(session, index, build=session.settings.execute)
+        return [v for index in in_order(indexes) if isinstance(v := verdicts[index], Rejection)]
+
+    best, retries = search.run(pool), 0
+    while (found := objections(best.indexes)) and retries < MOST_RETRIES:
+        rejections += found
+        pool = [index for index in pool if not any(r.applies_to(index) for r in found)]
+        best, retries = search.run(pool), retries + 1
+    if found:  # out of retries: keep to the indexes that passed
+        rejections += found
+        best = search.run(
+            i for i, verdict in verdicts.items() if not isinstance(verdict, Rejection)
+        )
+    lacking = {index: search.known(best.indexes - {index}) for index in best.indexes}
+    return Selection(
+        search.without,
+        best,
+        tuple(search.ranked()[1:]),
+        {index: outcome for index, outcome in lacking.items() if outcome},
+        {index: v for index, v in verdicts.items() if isinstance(v, Confirmation)},
+        tuple(rejections),
+        retries,
+        passed=not found,
+    )
+
+
+def _report(
+    session: Session, search: Search, planner: Planner, sample: str | None, has_hypopg: bool
+) -> None:
+    if sample and has_hypopg:
+        session.note(
+            f"hypopg cannot judge every index for this query, so they were built on {sample}."
+        )
+    elif sample:
+        session.note(
+            f"hypopg is not created, so indexes were built on {sample} instead. {_GET_HYPOPG}"
+        )
+    if search.timed_out:
+        limit = duration(session.settings.search_timeout * 1000)
+        session.note(
+            f"The search for indexes ran out of time (search_timeout is {limit});"
+            " this is its best so far."
+        )
+    for index, reason in planner.failures.items():
+        if len(index.shape.keys) == 1 and not index.shape.include and not index.shape.where:
+            session.note(f"An index on {index} could not be tried: {reason}.")

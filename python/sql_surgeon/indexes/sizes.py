@@ -1,0 +1,58 @@
+"""The size of an index that does not exist. hypopg's figure ignores deduplication."""
+
+from math import ceil, prod
+
+from sql_surgeon.database.schema import PAGE_BYTES, Key, Shape, Table
+from sql_surgeon.plan.scan_work import BRIN_RANGE_PAGES
+
+_ENTRY_HEADER, _LINE_POINTER, _ROW_POINTER = 8, 4, 6.2
+_BTREE_FILL = 0.89
+_WIDEST_EXPRESSION = 32
+_HASH_ENTRY = 30
+_GIST_FILL = 0.7
+_NOT_DEDUPLICATED = ("numeric", "real", "double precision", "jsonb")
+# Bytes of GIN for each byte of the indexed value.
+_TRIGRAM_RATIO, _GIN_RATIO = 2.5, 0.8
+
+
+def estimated_bytes(table: Table, shape: Shape, kept: float) -> float:
+    rows = table.rows * kept
+    width = entry_width(table, shape)
+    entry = _ENTRY_HEADER + ceil(width / 8) * 8 + _LINE_POINTER
+    if shape.method == "brin":
+        size = table.pages / BRIN_RANGE_PAGES * 2 * entry + PAGE_BYTES
+    elif shape.method == "hash":
+        size = rows * _HASH_ENTRY
+    elif shape.method == "gist":
+        size = rows * entry / _GIST_FILL
+    elif shape.method == "gin":
+        trigrams = any("trgm" in (key.opclass or "") for key in shape.keys)
+        size = rows * width * (_TRIGRAM_RATIO if trigrams else _GIN_RATIO)
+    else:
+        size = min(rows * entry, _deduplicated(table, shape, rows, entry)) / _BTREE_FILL
+    return size + 2 * PAGE_BYTES * len(table.leaves)
+
+
+def entry_width(table: Table, shape: Shape) -> float:
+    included = sum(_stored_width(table, name) for name in shape.include)
+    return included + sum(_key_width(table, key, shape.method) for key in shape.keys)
+
+
+def _stored_width(table: Table, name: str) -> float:
+    column = table.columns.get(name)
+    return column.width * (1 - column.null_share) if column else _WIDEST_EXPRESSION
+
+
+def _key_width(table: Table, key: Key, method: str) -> float:
+    width = sum(_stored_width(table, column.name) for column in key.expression.columns)
+    return width if key.column or method != "btree" else min(width, _WIDEST_EXPRESSION)
+
+
+def _deduplicated(table: Table, shape: Shape, rows: float, entry: float) -> float:
+    columns = [table.columns.get(key.column or "") for key in shape.keys]
+    counts = [
+        c.distinct for c in columns if c and c.distinct and c.base_type not in _NOT_DEDUPLICATED
+    ]
+    if shape.include or len(counts) < len(columns):
+        return rows * entry
+    return min(rows, prod(counts) * len(table.leaves)) * entry + rows * _ROW_POINTER

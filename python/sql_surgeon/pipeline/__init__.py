@@ -1,0 +1,1 @@
+"""What each SQL function does, as its list of steps."""

@@ -1,0 +1,107 @@
+"""surgeon.diagnose."""
+
+from dataclasses import replace
+
+from sql_surgeon.database.protocol import Database
+from sql_surgeon.errors import LOCK_NOT_AVAILABLE, QueryError, Timeout
+from sql_surgeon.findings import identify_issues
+from sql_surgeon.findings.case import Case
+from sql_surgeon.indexes import advice
+from sql_surgeon.indexes.foreign_keys import unindexed_keys
+from sql_surgeon.pipeline.advise import generate_advice
+from sql_surgeon.pipeline.fix import Fix
+from sql_surgeon.pipeline.from_ddl import diagnose_from_ddl
+from sql_surgeon.pipeline.summary import summary
+from sql_surgeon.pipeline.trial import benchmark
+from sql_surgeon.record import Diagnosis
+from sql_surgeon.settings import Settings
+from sql_surgeon.text.statement import Statement, read_statement, require_size
+from sql_surgeon.trials.baseline import Baseline, run_explain
+from sql_surgeon.trials.parameters import with_parameters
+from sql_surgeon.trials.session import Session, open_session
+
+# An undefined table, schema, or type.
+_MISSING_OBJECT = ("42P01", "3F000", "42704")
+
+
+def diagnose(db: Database, request: Diagnosis, settings: Settings) -> Diagnosis:
+    """`request` holds the arguments. A bad query gives a record with an error."""
+    require_size(request.original_sql, "the query")
+    require_size(request.ddl, "ddl")
+    if request.run_benchmark and settings.trial == "none":
+        settings = replace(settings, trial="sandbox")
+    with open_session(db, settings) as session:
+        try:
+            record = _steps(session, request)
+        except QueryError as error:
+            record = _failed(request, error)
+    return replace(record, notes=tuple(session.notes), elapsed_ms=session.elapsed * 1000)
+
+
+def _steps(session: Session, request: Diagnosis) -> Diagnosis:
+    statement = read_statement(request.original_sql, session.db.check_cancel)
+    try:
+        baseline = run_explain(session, with_parameters(session, statement.sql))
+    except QueryError as error:
+        if request.ddl and error.sqlstate in _MISSING_OBJECT:
+            return diagnose_from_ddl(session, request, statement)
+        raise _located(error, statement) from None
+    if request.ddl:
+        session.note("The query's tables exist, so ddl was not run: the catalog describes them.")
+    keys = unindexed_keys(session, baseline)
+    findings = identify_issues(Case(baseline.plan, baseline.accesses, keys))
+    try:
+        fix = generate_advice(session, baseline, keys)
+    except Timeout:
+        fix = Fix(
+            baseline.query, why_nothing="total_timeout ended the call before any advice was ready."
+        )
+    fix = benchmark(session, baseline, fix)
+    return _recorded(session, replace(request, findings=findings), baseline, fix)
+
+
+def _recorded(session: Session, record: Diagnosis, baseline: Baseline, fix: Fix) -> Diagnosis:
+    plan, selection, trial = baseline.plan, fix.selection, fix.benchmark
+    measured = trial if trial and trial.evidence == "measured" else None
+    on_real_tables = measured or not (selection and selection.sample)
+    if selection and fix.searched and not measured and (smaller := advice.smaller_set(selection)):
+        session.note(smaller)
+    return replace(
+        record,
+        status="success" if session.remaining > 0 else "timeout",
+        summary=summary(baseline, fix),
+        query=fix.query.sql,
+        explain_output=[plan.document],
+        explain_after=fix.plan and [fix.plan.document],
+        timed=plan.timed,
+        recommendations=tuple(advice.recommendations(session, fix.choices)),
+        benchmark=trial,
+        verdict="retry" if selection and not selection.passed else "pass",
+        feedback=" ".join(r.reason for r in selection.rejections) or None if selection else None,
+        retry_count=selection.retries if selection else 0,
+        cost_before=plan.cost,
+        cost_after=(fix.plan or plan).cost if on_real_tables else None,
+        ms_before=measured.ms_before
+        if measured and measured.plan_before
+        else plan.total_ms
+        if plan.ran
+        else None,
+        ms_after=measured.ms_after if measured else None,
+    )
+
+
+def _located(error: QueryError, statement: Statement) -> QueryError:
+    error.position = error.position and statement.original_position(error.position)
+    return error
+
+
+def _failed(request: Diagnosis, error: QueryError) -> Diagnosis:
+    if error.sqlstate == LOCK_NOT_AVAILABLE:
+        error.hint = (
+            "Another session holds a lock that blocks even planning. Try again,"
+            " or raise lock_timeout."
+        )
+    elif isinstance(error, Timeout):
+        error.hint = "The query could not even be planned within total_timeout."
+    waited = error.sqlstate == LOCK_NOT_AVAILABLE or isinstance(error, Timeout)
+    return replace(request, status="timeout" if waited else "error", error=error)

@@ -1,0 +1,204 @@
+"""What a query asks of each of its tables, read from a verbose plan."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+
+from sql_surgeon.database.schema import Key, Table
+from sql_surgeon.plan.predicates import Predicate, read_predicate, without_relabel
+from sql_surgeon.plan.tree import CONDITIONS, INDEX_SCANS, JOINS, TABLE_SCANS, Node, Plan
+from sql_surgeon.text.expression import ColumnRef, Expression
+from sql_surgeon.text.quoting import identifier
+
+Order = tuple[Key, ...]
+
+
+@dataclass(eq=False)
+class Access:
+    """One mention of a table in the query. The scans of its partitions count as one."""
+
+    alias: str
+    table: Table
+    scans: list[Node]
+    rows: float  # in the partitions that are left after pruning
+    filters: list[Predicate] = field(default_factory=list)
+    joins: list[Predicate] = field(default_factory=list)
+    orders: list[Order] = field(default_factory=list)
+    columns: set[str] = field(default_factory=set)
+
+
+class Accesses:
+    """Every access of a plan, and the columns that its joins make equal."""
+
+    def __init__(
+        self, plan: Plan, tables: Mapping[tuple[str, str], Table], pause: Callable[[], None]
+    ) -> None:
+        self.all = _grouped_scans(plan, tables)
+        self.by_alias = {scan.alias: access for access in self.all for scan in access.scans}
+        self.by_alias |= {access.alias: access for access in self.all}
+        self.equal_columns: list[set[ColumnRef]] = []
+        self._canonical: dict[str, Expression] = {}
+        for node in plan.nodes:
+            pause()
+            self._read_conditions(node)
+            self._read_orders(node)
+            self._read_columns(node)
+        self._link_equal_columns()
+
+    def __iter__(self) -> Iterator[Access]:
+        return iter(self.all)
+
+    @property
+    def tables(self) -> list[Table]:
+        return list(dict.fromkeys(access.table for access in self.all))
+
+    def canonical(self, expression: Expression) -> Expression:
+        """With each partition's alias replaced by its parent's."""
+        if expression.text not in self._canonical:
+            text = expression.renamed(
+                lambda name: (
+                    identifier(self.by_alias[name].alias if name in self.by_alias else name) + "."
+                )
+            )
+            self._canonical[expression.text] = Expression.parse(text).bare
+        return self._canonical[expression.text]
+
+    def conditions(self, node: Node, *names: str) -> list[Expression]:
+        return [self.canonical(condition) for condition in node.conditions(*names)]
+
+    def _read_conditions(self, node: Node) -> None:
+        conditions = self.conditions(node, *CONDITIONS)
+        if node.type in INDEX_SCANS and (access := self.by_alias.get(node.alias)):
+            # The plan leaves out what a partial index already ensures.
+            index = access.table.index_named(node.index)
+            if index and index.shape.where:
+                implied = Expression.parse(index.shape.where, access.alias).split("AND")
+                conditions += [condition.bare for condition in implied]
+        for condition in conditions:
+            for alias in sorted(condition.aliases & self.by_alias.keys()):
+                access = self.by_alias[alias]
+                if len(condition.aliases) > 1:
+                    self._add(access, access.joins, condition)
+                elif self.by_alias.get(node.alias) is access:
+                    self._add(access, access.filters, condition)
+
+    def _add(self, access: Access, predicates: list[Predicate], condition: Expression) -> None:
+        if all(known.expression != condition for known in predicates):
+            predicates.append(read_predicate(condition, access.alias, access.table))
+
+    def joined_column(self, predicate: Predicate) -> ColumnRef | None:
+        """The other table's column, if the predicate equates two columns."""
+        if not (predicate.is_equality and predicate.column and predicate.value):
+            return None
+        other = self.by_alias.get(min(predicate.value.aliases, default=""))
+        return without_relabel(predicate.value, other.table if other else None).column
+
+    def _link_equal_columns(self) -> None:
+        """The plan shows one join order's conditions. Another may need a = c for a = b = c."""
+        for access in self.all:
+            for join in access.joins:
+                if (other := self.joined_column(join)) and join.column:
+                    pair = {ColumnRef(access.alias, join.column), other}
+                    linked = [known for known in self.equal_columns if known & pair]
+                    self.equal_columns = [k for k in self.equal_columns if k not in linked]
+                    self.equal_columns.append(pair.union(*linked))
+
+    def _read_orders(self, node: Node) -> None:
+        if node.type in INDEX_SCANS and (access := self.by_alias.get(node.alias)):
+            index = access.table.index_named(node.index)
+            if index and index.shape.method == "btree" and node.may_stop_early:
+                backward = node.text("Scan Direction") == "Backward"
+                access.orders.append(tuple(k.reversed if backward else k for k in index.shape.keys))
+        for name in ("Sort Key", "Group Key"):
+            self._add_order(node.expressions(name))
+        if node.text("Strategy") == "Plain":
+            for output in node.expressions("Output"):
+                if (call := output.call) and call[0] in ("min", "max"):
+                    self._add_order(call[1])
+
+    def _add_order(self, items: Sequence[Expression]) -> None:
+        items = [self.canonical(item) for item in items]
+        access = self.by_alias.get(min(items[0].aliases, default="")) if items else None
+        if access:
+            own = takewhile(lambda e: e.aliases == {access.alias} and not e.has_parameter, items)
+            order = tuple(sort_key(item, access.table) for item in own)
+            if order and order not in access.orders:
+                access.orders.append(order)
+
+    def _read_columns(self, node: Node) -> None:
+        expressions = node.expressions()
+        access = self.by_alias.get(node.alias) if node.type in TABLE_SCANS else None
+        feeds_projection = node.role in ("Outer", "Inner") and node.parent is not None and (
+            node.parent.type in (*JOINS, "Aggregate", "Group", "Result", "ProjectSet")
+        )  # fmt: skip
+        outputs = node.expressions("Output")
+        if access and feeds_projection and all(output.column for output in outputs):
+            # Such a scan lists every column, needed or not, to save a projection.
+            expressions = node.expressions(*CONDITIONS)
+        for alias, name in {column for e in expressions for column in e.columns}:
+            if alias in self.by_alias:
+                self.by_alias[alias].columns.add(name)
+
+
+def sort_key(item: Expression, table: Table | None) -> Key:
+    nulls_first = None
+    for place in ("FIRST", "LAST"):
+        if operand := item.without_suffix("NULLS", place):
+            item, nulls_first = operand, place == "FIRST"
+    descending = item.without_suffix("DESC")
+    item = (descending or item).bare
+    key = Key("", bool(descending), bool(descending) if nulls_first is None else nulls_first)
+    if len(parts := item.split("COLLATE")) == 2:
+        item, key = parts[0], replace(key, collation=parts[1].text)
+    return replace(key, sql=without_relabel(item, table).local)
+
+
+def _grouped_scans(plan: Plan, tables: Mapping[tuple[str, str], Table]) -> list[Access]:
+    groups: dict[object, list[Node]] = defaultdict(list)
+    for node in plan.nodes:
+        if node.relation and node.relation in tables and node.type != "ModifyTable":
+            groups[_group_of(node, tables[node.relation], groups)].append(node)
+    unclaimed = _parent_aliases(plan) if any(len(scans) > 1 for scans in groups.values()) else []
+    accesses = []
+    for scans in sorted(groups.values(), key=lambda scans: _numbered(scans[0].alias)[1]):
+        alias, table = scans[0].alias, tables[scans[0].relation or ("", "")]
+        if len(scans) > 1:
+            alias = next((a for a in unclaimed if _same_stem(a, alias)), alias)
+            unclaimed = [other for other in unclaimed if other != alias]
+        names = {scan.text("Relation Name") for scan in scans}
+        rows = sum(leaf.rows for leaf in table.leaves if leaf.name in names)
+        accesses.append(Access(alias, table, scans, rows))
+    return accesses
+
+
+def _group_of(scan: Node, table: Table, groups: Mapping[object, list[Node]]) -> object:
+    append = next(
+        (n for n in scan.ancestors() if n.type in ("Append", "Merge Append", *JOINS)), None
+    )
+    if table.kind != "p" or append is None or append.type in JOINS:
+        return scan
+    # The arms of a UNION ALL share an Append, so a partition seen again starts a new mention.
+    mention = 0
+    while any(seen.relation == scan.relation for seen in groups.get((append, table, mention), [])):
+        mention += 1
+    return append, table, mention
+
+
+def _parent_aliases(plan: Plan) -> list[str]:
+    """Nodes above an Append use the parent's alias, which no scan has: t, where they have t_1."""
+    used = {alias for node in plan.nodes for e in node.expressions() for alias in e.aliases}
+    scanned = {node.alias for node in plan.nodes if node.type != "ModifyTable"}
+    return sorted(used - scanned, key=_numbered)
+
+
+def _numbered(alias: str) -> tuple[str, int]:
+    match = re.fullmatch(r"(.*)_(\d+)", alias, re.DOTALL)
+    return (match[1], int(match[2])) if match else (alias, 0)
+
+
+def _same_stem(parent: str, child: str) -> bool:
+    """The server shortens a long alias to make room for its number."""
+    stem = _numbered(child)[0]
+    return stem in (parent, _numbered(parent)[0]) or (len(stem) > 55 and parent.startswith(stem))

@@ -1,0 +1,121 @@
+"""Divides a plan's time, or its cost, among its nodes.
+
+EXPLAIN's figures include children, are rounded and averaged over loops and workers, and count an
+InitPlan's time in whichever node first needed it. Subtraction alone gives negative times, so
+each node's amount is handed down from the top and never exceeds what its parent had.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+
+from sql_surgeon.plan.tree import CONDITIONS, GATHERS, Node, Plan
+
+Amounts = dict[Node, float]
+
+
+def own_amounts(plan: Plan) -> Amounts:
+    """Each node's own milliseconds, or its own cost if there are no times."""
+    own = dict.fromkeys(plan.nodes, 0.0)
+    if not plan.timed:
+        _hand_down(plan.root, plan.cost, own, _costs_of_children)
+        return own
+    _hand_down(plan.root, elapsed(plan.root), own, _times_of_children)
+    # A CTE can read the ones before it, so the later ones claim their time first.
+    pending = _init_plans(plan.root)
+    while pending:
+        init_plan = pending.pop()
+        readers = _readers(init_plan)
+        available = sum(own[reader] for reader in readers)
+        claimed = min(elapsed(init_plan), available)
+        for reader in readers:
+            own[reader] *= 1 - claimed / available if available else 0
+        _hand_down(init_plan, claimed, own, _times_of_children)
+        pending += _init_plans(init_plan)
+    return own
+
+
+def shares(plan: Plan) -> Amounts:
+    """Each node's own part of the whole, which includes planning and triggers."""
+    own = own_amounts(plan)
+    whole = max(sum(own.values()), plan.total_ms if plan.timed else 0)
+    return {node: amount / whole if whole else 0 for node, amount in own.items()}
+
+
+def elapsed(node: Node) -> float:
+    return node.total("Actual Total Time") / node.processes
+
+
+def estimated_repeats(node: Node) -> float:
+    """How often the planner expects to run it for one run of its parent."""
+    parent = node.parent
+    if parent and parent.type == "Nested Loop" and node.role == "Inner":
+        return max(1, parent.inputs[0].estimated_rows)
+    if parent and node.role == "SubPlan" and node.cost:
+        others = sum(child.cost for child in parent.children if child is not node)
+        return max(1, (parent.cost - others) / node.cost) if not is_hashed(node) else 1
+    return 1
+
+
+def is_hashed(subplan: Node) -> bool:
+    name = re.escape(subplan.text("Subplan Name"))
+    return bool(subplan.parent and _mentions(subplan.parent, rf"hashed {name}\b"))
+
+
+def _hand_down(
+    top: Node, amount: float, own: Amounts, claims: Callable[[Node], tuple[float, Amounts]]
+) -> None:
+    stack = [(top, amount)]
+    while stack:
+        node, amount = stack.pop()
+        whole, wanted = claims(node)
+        whole = max(whole, sum(wanted.values()))
+        granted = {child: amount * claim / whole if whole else 0 for child, claim in wanted.items()}
+        own[node] += max(0, amount - sum(granted.values()))
+        stack.extend(granted.items())
+
+
+def _times_of_children(node: Node) -> tuple[float, Amounts]:
+    return elapsed(node), {c: elapsed(c) for c in node.children if c.role != "InitPlan"}
+
+
+def _costs_of_children(node: Node) -> tuple[float, Amounts]:
+    def claim(child: Node) -> float:
+        return child.cost * (1 if child.type == "Materialize" else estimated_repeats(child))
+
+    return node.cost, {child: claim(child) for child in node.children}
+
+
+def _init_plans(top: Node) -> list[Node]:
+    """The InitPlans under a node, but not those within another."""
+    found, stack = [], list(top.children)
+    while stack:
+        node = stack.pop()
+        if node.role == "InitPlan":
+            found.append(node)
+        else:
+            stack += node.children
+    return sorted(found, key=lambda node: node.id)
+
+
+def _readers(init_plan: Node) -> list[Node]:
+    """The nodes whose times include the InitPlan's."""
+    owner, name = init_plan.parent, init_plan.text("Subplan Name")
+    assert owner is not None
+    inside = set(init_plan.walk())
+    others = [node for node in owner.walk() if node not in inside]
+    if name.startswith("CTE "):
+        return [node for node in others if node.text("CTE Name") == name[4:]] or [owner]
+    # PostgreSQL 15 and 16 refer to the result as $0, later versions as (InitPlan 1).col1.
+    pattern = "|".join(rf"{re.escape(ref)}\b" for ref in re.findall(r"\$\d+", name) or [name])
+    mentioning: dict[bool, list[Node]] = defaultdict(list)
+    for node in others:
+        if _mentions(node, pattern):
+            mentioning[node.type in GATHERS].append(node)
+    # A Gather works the value out for its workers.
+    return mentioning[True] or mentioning[False] or [owner]
+
+
+def _mentions(node: Node, pattern: str) -> bool:
+    names = (*CONDITIONS, "One-Time Filter", "Output", "Params Evaluated")
+    return any(re.search(pattern, node.text(name)) for name in names)

@@ -1,0 +1,199 @@
+"""Scores a plan that has not run, to rank it among other plans of the same query.
+
+The planner's cost ranks them badly: it rests on estimated row counts, and prices every index
+probe as a read from disk. This walks the planner's own plan with the true counts and with the
+processor time of each step. The result is in rough milliseconds, and is never shown as a time.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import exp, log2
+
+from sql_surgeon.database.schema import Shape
+from sql_surgeon.plan.attribution import is_hashed
+from sql_surgeon.plan.cardinality import Cardinalities, Group
+from sql_surgeon.plan.scan_work import ROW, ScanWork, Storage, Work, evaluation
+from sql_surgeon.plan.tree import GATHERS, JOINS, RELAYS, SORTS, TABLE_SCANS, Node, Plan
+
+# Nanoseconds, as in scan_work.
+HASHED_ROW = 150
+HASH_PROBE = 60
+COMPARISON = 22
+AGGREGATED_VALUE = 50
+WRITTEN_ROW = 2000
+WORKER_START = 3e6
+COST_UNIT = 4000  # for steps that only the planner can price
+
+
+class Forecast:
+    def __init__(self, baseline: Plan, counts: Cardinalities, storage: Storage) -> None:
+        self.counts = counts
+        self._scans = ScanWork(baseline, counts, storage)
+
+    def __call__(self, plan: Plan, trial_shapes: Mapping[str, Shape]) -> float:
+        work = _Walk(self.counts, self._scans, trial_shapes).work(plan.root, frozenset(), 1)
+        return (work.whole + work.once) / 1e6
+
+
+@dataclass(frozen=True)
+class _Walk:
+    counts: Cardinalities
+    scans: ScanWork
+    trial_shapes: Mapping[str, Shape]
+
+    def work(self, node: Node, outer: Group, loops: float) -> Work:
+        """`outer` is what the enclosing nested loops have joined, `loops` how often they rescan."""
+        access = self.counts.accesses.by_alias.get(node.alias)
+        if node.type in TABLE_SCANS and access:
+            work = self.scans.of(node, access, outer, self.trial_shapes)
+        elif node.type in JOINS:
+            work = self._join(node, outer, loops)
+        elif len(node.inputs) == 1:
+            work = self._step(node, self.work(node.inputs[0], outer, loops), loops)
+        else:
+            parts = [self.work(child, outer, loops) for child in node.inputs]
+            rows = sum(part.rows for part in parts) if parts else node.estimated_rows
+            own = ROW * rows if parts or node.type == "CTE Scan" else COST_UNIT * _own_cost(node)
+            work = Work(rows, own + sum(p.whole for p in parts), 0, sum(p.once for p in parts))
+        work = self._with_subplans(node, work, loops)
+        seen = None if self.counts.group(node) else self.counts.observed(node)
+        return work if seen is None else Work(seen, work.run, work.startup, work.once)
+
+    def _with_subplans(self, node: Node, work: Work, loops: float) -> Work:
+        run, once = work.run, work.once
+        for child in node.children:
+            if child.role == "InitPlan" or (child.role == "SubPlan" and is_hashed(child)):
+                inner = self.work(child, frozenset(), 1)
+                once += inner.whole + inner.once
+            elif child.role == "SubPlan":
+                calls = work.rows * (2 if "SubPlan" in node.text("Filter") else 1)
+                inner = self.work(child, frozenset(), calls * loops)
+                run, once = run + calls * inner.whole, once + inner.once
+        return Work(work.rows, run, work.startup, once)
+
+    def _join(self, node: Node, enclosing: Group, loops: float) -> Work:
+        outer_node, inner_node = node.inputs
+        outer = self.work(outer_node, enclosing, loops)
+        nested = node.type == "Nested Loop"
+        joined = (self.counts.group(outer_node) or frozenset()) if nested else frozenset()
+        inner = self.work(inner_node, enclosing | joined, loops * (outer.rows if nested else 1))
+        rows = self._join_rows(node, outer, inner, enclosing)
+        once = outer.once + inner.once
+        test = evaluation(node.conditions("Join Filter"))
+        if nested:
+            rescan = inner.whole + inner.rows * test
+            if node.takes_first_match and not test:
+                rescan = inner.first(1)
+            return Work(
+                rows, outer.run + outer.rows * (ROW + rescan) + rows * ROW, outer.startup, once
+            )
+        if node.type == "Hash Join":
+            run = (
+                outer.run
+                + outer.rows * HASH_PROBE * _cache_penalty(inner.rows)
+                + rows * (ROW + test)
+            )
+            if self.counts.depends_on_outer(inner_node):
+                return Work(rows, run, outer.startup + inner.whole, once)
+            return Work(rows, run, outer.startup, once + inner.whole)
+        run = (
+            outer.run + inner.run + (outer.rows + inner.rows) * 2 * COMPARISON + rows * (ROW + test)
+        )
+        return Work(rows, run, outer.startup + inner.startup, once)
+
+    def _join_rows(self, node: Node, outer: Work, inner: Work, enclosing: Group) -> float:
+        counts = self.counts
+        if group := counts.group(node):
+            if not counts.depends_on_outer(node):
+                return counts.rows(group)
+            if enclosing:
+                return counts.rows(group | enclosing) / max(counts.rows(enclosing), 1e-12)
+        outer_node, inner_node = node.inputs
+        rows = node.estimated_rows * outer.rows / max(1, outer_node.estimated_rows)
+        if node.text("Join Type") in ("Semi", "Anti"):
+            return rows
+        rows *= inner.rows / max(1, inner_node.estimated_rows)
+        return max(rows, outer.rows) if node.text("Join Type") in ("Left", "Full") else rows
+
+    def _step(self, node: Node, child: Work, loops: float) -> Work:
+        """A node with one input."""
+        source, rows, once = node.inputs[0], child.rows, child.once
+        if node.type not in RELAYS:
+            rows = min(1, node.estimated_rows / max(1, source.estimated_rows)) * child.rows
+        if node.type == "Limit":
+            wanted = rows_wanted(node)
+            return Work(
+                min(child.rows, node.estimated_rows),
+                child.first(wanted) - child.startup,
+                child.startup,
+                once,
+            )
+        if node.type == "Sort":
+            limited = node.parent is not None and node.parent.type == "Limit"
+            kept = min(rows, rows_wanted(node.parent)) if node.parent and limited else rows
+            return Work(
+                rows, rows * ROW, child.whole + rows * COMPARISON * (2 + log2(1 + kept)), once
+            )
+        if node.type == "Hash":
+            return Work(rows, 0, child.whole + rows * HASHED_ROW * _cache_penalty(rows), once)
+        if node.type == "Materialize" and loops > 1:
+            return Work(rows, rows * ROW, 0, once + child.whole)
+        if node.type == "Memoize":
+            keys = [c for key in node.expressions("Cache Key") for c in key.columns]
+            values = max((self.counts.distinct(key) for key in keys), default=loops)
+            misses = values * (1 - exp(-loops / max(1, values))) / max(loops, 1e-9)
+            return Work(
+                rows, child.run * misses + rows * ROW, child.startup * misses + 2 * HASH_PROBE, once
+            )
+        if node.type in GATHERS:
+            speed = 1 + 0.7 * node.figure("Workers Planned")
+            return Work(
+                rows,
+                child.run / speed + rows * 4 * ROW,
+                child.startup / speed + WORKER_START,
+                once / speed,
+            )
+        if node.type == "Aggregate":
+            values = len(re.findall(r"\w\(", node.text("Output"))) + len(
+                node.fields.get("Group Key", [])
+            )
+            work = child.rows * (ROW + AGGREGATED_VALUE * values)
+            if node.text("Strategy") == "Sorted":
+                return Work(rows, child.run + work, child.startup, once)
+            rows = (
+                1
+                if node.text("Strategy") == "Plain"
+                else min(child.rows, max(rows, node.estimated_rows))
+            )
+            hashing = (
+                0
+                if rows == 1
+                else child.rows * HASH_PROBE * _cache_penalty(rows) + rows * HASHED_ROW
+            )
+            return Work(rows, rows * ROW, child.whole + work + hashing, once)
+        each = (
+            WRITTEN_ROW
+            if node.type == "ModifyTable"
+            else 5 * COMPARISON
+            if node.type in SORTS
+            else ROW
+        )
+        return Work(rows, child.run + child.rows * each, child.startup, once)
+
+
+def rows_wanted(limit: Node) -> float:
+    """LIMIT plus OFFSET. The plan holds them only in the part of its input's cost it expects."""
+    source = limit.inputs[0]
+    extra = sum(child.cost for child in limit.children if child.role == "InitPlan")
+    part = (limit.cost - extra - source.startup_cost) / max(source.cost - source.startup_cost, 1e-9)
+    return max(limit.estimated_rows, source.estimated_rows * min(1, part))
+
+
+def _own_cost(node: Node) -> float:
+    return max(0, node.cost - sum(child.cost for child in node.children))
+
+
+def _cache_penalty(rows: float) -> float:
+    """A hash table slows as it outgrows the processor's caches."""
+    return 1 + min(1.5, rows / 100_000)

@@ -1,0 +1,49 @@
+"""Where a plan's row estimates went wrong."""
+
+from sql_surgeon.plan.tree import RELAYS, Node, Plan
+
+_FACTOR = 10
+_INHERITED_FACTOR = 3
+_FEWEST_ROWS = 100
+
+
+def error_factor(node: Node) -> float:
+    """Above 1 for an underestimate. A node that may have been stopped early cannot be too low."""
+    if not node.loops or node.type in (
+        "BitmapAnd",
+        "BitmapOr",
+        "ModifyTable",
+    ):  # these report no rows
+        return 1
+    factor = max(1, node.rows) / max(1, node.estimated_rows)
+    return 1 if factor < 1 and node.may_stop_early else factor
+
+
+def is_misestimated(node: Node) -> bool:
+    factor = error_factor(node)
+    many = abs(node.rows - node.estimated_rows) * node.loops >= _FEWEST_ROWS
+    return many and not 1 / _FACTOR < factor < _FACTOR
+
+
+def origins(plan: Plan) -> list[Node]:
+    """The misestimated nodes that did not just inherit their error from below."""
+    return [
+        node
+        for node in plan.nodes
+        if node.type not in (*RELAYS, "Bitmap Index Scan")
+        and is_misestimated(node)
+        and not _inherits(plan, node)
+    ]
+
+
+def _inherits(plan: Plan, node: Node) -> bool:
+    if node.type == "Bitmap Heap Scan":
+        return False
+    sources = node.inputs
+    if node.type == "CTE Scan":
+        sources = [
+            n for n in plan.nodes if n.text("Subplan Name") == f"CTE {node.text('CTE Name')}"
+        ]
+    factor = error_factor(node)
+    below = (error_factor(other) for source in sources for other in source.walk())
+    return any(f >= _INHERITED_FACTOR if factor > 1 else f <= 1 / _INHERITED_FACTOR for f in below)

@@ -1,0 +1,195 @@
+"""The work of reading one table, by each kind of scan."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import exp
+
+from sql_surgeon.database.schema import Shape, Table
+from sql_surgeon.plan.access import Access
+from sql_surgeon.plan.attribution import own_amounts
+from sql_surgeon.plan.cardinality import Cardinalities, Group
+from sql_surgeon.plan.predicates import read_predicate
+from sql_surgeon.plan.tree import LOOKUPS, Node, Plan
+from sql_surgeon.text.expression import Expression
+from sql_surgeon.text.lexer import Kind
+
+# Nanoseconds in a warm run. Only their proportions matter.
+ROW = 25
+SCANNED_ROW = 45
+SCANNED_PAGE = 700
+OPERATOR = 18
+PATTERN = 70
+INDEX_DESCENT = 900
+INDEX_ENTRY = 70
+BITMAP_ENTRY = 45
+FETCHED_ROW = 70
+FETCHED_PAGE = 600
+BITMAP_PAGE = 900
+DISK_READ = 25_000  # a page in sequence; a random one costs random_page_cost times as much
+
+BRIN_RANGE_PAGES = 128
+_POSTINGS_READ = 0.003  # of a table's rows, by a GIN or GiST scan on top of its matches
+
+
+@dataclass(frozen=True)
+class Storage:
+    cache_bytes: float
+    random_page_cost: float
+
+
+@dataclass(frozen=True)
+class Work:
+    """One run of a node."""
+
+    rows: float
+    run: float  # shrinks when the reader stops early
+    startup: float = 0
+    once: float = 0  # is not repeated on a rescan
+
+    def first(self, rows: float) -> float:
+        return self.startup + self.run * min(1, rows / max(self.rows, 1e-9))
+
+    @property
+    def whole(self) -> float:
+        return self.startup + self.run
+
+
+def evaluation(conditions: list[Expression]) -> float:
+    operators = [t.text for c in conditions for t in c.tokens if t.kind is Kind.OPERATOR]
+    return OPERATOR * len(conditions) + sum(PATTERN if "~" in o else OPERATOR for o in operators)
+
+
+class ScanWork:
+    def __init__(self, baseline: Plan, counts: Cardinalities, storage: Storage) -> None:
+        self._counts = counts
+        self._accesses = counts.accesses
+        total = sum(table.bytes for table in self._accesses.tables)
+        self._page_read = DISK_READ * max(0, 1 - storage.cache_bytes / max(1, total))
+        self._random_read = self._page_read * storage.random_page_cost
+        self._slow_filters = self._measured_filters(baseline) if baseline.timed else {}
+
+    def _measured_filters(self, baseline: Plan) -> dict[Access, float]:
+        """A function such as to_tsvector costs a hundred comparisons, and only a run shows it."""
+        own, measured = own_amounts(baseline), {}
+        for access in self._accesses:
+            scans = access.scans
+            tested = sum(s.total("Actual Rows") + s.total("Rows Removed by Filter") for s in scans)
+            if tested > 100 and any(_is_slow(test.expression) for test in access.filters):
+                measured[access] = sum(own[s] * s.processes for s in scans) * 1e6 / tested
+        return measured
+
+    def of(self, node: Node, access: Access, outer: Group, trial: Mapping[str, Shape]) -> Work:
+        table, name = access.table, node.text("Relation Name")
+        leaf = next((leaf for leaf in table.leaves if leaf.name == name), table)
+        shapes = {
+            scan: trial.get(scan.index) or _existing_shape(table, scan.index)
+            for scan in node.walk()
+            if scan.index and (scan is node or scan.type == "Bitmap Index Scan")
+            if next(n for n in (scan, *scan.ancestors()) if n.alias) is node
+        }
+        lookups = self._accesses.conditions(node, *LOOKUPS)
+        ensured = lookups + _implied(next(iter(shapes.values())), access) if shapes else []
+        residual = [c for c in self._accesses.conditions(node, "Filter") if c not in ensured]
+        rows = self._rows(access, lookups + residual, outer) * leaf.rows / max(1, access.rows)
+        test = evaluation(residual)
+        if any(map(_is_slow, residual)):
+            test = max(test, self._slow_filters.get(access, 0) - SCANNED_ROW)
+        if not shapes:
+            pages = leaf.pages * (SCANNED_PAGE + self._page_read)
+            return Work(rows, pages + leaf.rows * (SCANNED_ROW + test) + rows * ROW)
+        shape = next(iter(shapes.values()))
+        found = min(leaf.rows, rows / max(self._counts.share(access, residual), 1e-12))
+        if not lookups and not shape.where:
+            found = leaf.rows
+        if shape.method == "brin":
+            found = min(leaf.rows, found + leaf.rows * BRIN_RANGE_PAGES / max(1, leaf.pages))
+            test += evaluation(lookups)
+        entries = sum(
+            self._entries(s, shapes[s], access, leaf, found if len(shapes) == 1 else None)
+            for s in shapes
+        )
+        pages = _pages(node, shape, leaf, found)
+        if node.type == "Bitmap Heap Scan":
+            run = (
+                pages * (BITMAP_PAGE + self._random_read)
+                + found * (FETCHED_ROW + test)
+                + rows * ROW
+            )
+            return Work(rows, run, 2 * INDEX_DESCENT * len(shapes) + entries * BITMAP_ENTRY)
+        heap = pages * (FETCHED_PAGE + self._random_read) + found * FETCHED_ROW
+        if node.type == "Index Only Scan" and shape.method == "btree":
+            heap *= 1 - leaf.all_visible
+        return Work(rows, entries * INDEX_ENTRY + heap + found * test + rows * ROW, INDEX_DESCENT)
+
+    def _rows(self, access: Access, conditions: list[Expression], outer: Group) -> float:
+        counts = self._counts
+        joins = [condition for condition in conditions if len(condition.aliases) > 1]
+        equal = [join for join in joins if counts.equates(join)]
+        partners = {self._accesses.by_alias.get(alias) for join in equal for alias in join.aliases}
+        if equal and partners - {access} <= outer:
+            rows = counts.rows(outer | {access}) / max(counts.rows(outer), 1e-12)
+            return rows * counts.share(access, (join for join in joins if join not in equal))
+        return counts.rows(frozenset([access])) * counts.share(access, joins)
+
+    def _entries(
+        self, scan: Node, shape: Shape, access: Access, leaf: Table, found: float | None
+    ) -> float:
+        """The index entries read. They exceed the rows found when a leading key is not bound."""
+        lookups = self._accesses.conditions(scan, "Index Cond")
+        if found is None:  # one of several under a BitmapAnd or a BitmapOr
+            implied = _implied(shape, access)
+            found = (
+                leaf.rows * self._counts.share(access, lookups + implied)
+                if lookups or implied
+                else scan.estimated_rows
+            )
+        if shape.method == "brin":
+            return leaf.pages
+        if shape.method in ("gin", "gist"):
+            return found + leaf.rows * _POSTINGS_READ
+        bounding = _bounding(lookups, shape, access)
+        unbounded = self._counts.share(access, (c for c in lookups if c not in bounding))
+        return min(leaf.rows, found / max(unbounded, 1e-12))
+
+
+def _existing_shape(table: Table, name: str) -> Shape:
+    index = table.index_named(name)
+    return index.shape if index else Shape(())
+
+
+def _implied(shape: Shape, access: Access) -> list[Expression]:
+    conditions = Expression.parse(shape.where, access.alias).split("AND") if shape.where else []
+    return [condition.bare for condition in conditions]
+
+
+def _is_slow(condition: Expression) -> bool:
+    return bool(re.search(r"\w\(| ~~?\*| ~ ", condition.text))
+
+
+def _pages(node: Node, shape: Shape, table: Table, found: float) -> float:
+    """The table's pages visited, from how closely its order follows the index's."""
+    lead = table.columns.get(shape.keys[0].column or "") if shape.keys else None
+    # A column of few values has a high correlation by chance.
+    ordered = lead.correlation**2 if lead and (lead.distinct or 0) > 20 else 0
+    if "IS NULL" in node.text("Index Cond") + node.text("Recheck Cond"):  # NULLs have no order
+        ordered = 0
+    scattered = found
+    if node.type == "Bitmap Heap Scan":
+        scattered = table.pages * (1 - exp(-found / max(1, table.pages)))
+    packed = min(found, 1 + found * table.pages / max(1, table.rows))
+    return packed if shape.method == "brin" else ordered * packed + (1 - ordered) * scattered
+
+
+def _bounding(lookups: list[Expression], shape: Shape, access: Access) -> list[Expression]:
+    """The conditions that narrow a B-tree scan: on leading keys, up to the first range."""
+    tests = [read_predicate(lookup, access.alias, access.table) for lookup in lookups]
+    if not shape.keys or not all(test.key for test in tests):
+        return lookups
+    bounding = []
+    for key in shape.keys:
+        on_key = [test for test in tests if test.key and test.key.local == key.sql]
+        bounding += [test.expression for test in on_key]
+        if not any(test.operator in ("=", "IS NULL") for test in on_key):
+            break
+    return bounding

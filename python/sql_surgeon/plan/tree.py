@@ -1,0 +1,250 @@
+"""EXPLAIN's JSON as a tree."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from sql_surgeon.text.expression import Expression
+from sql_surgeon.text.quoting import identifier
+
+JOINS = ("Nested Loop", "Hash Join", "Merge Join")
+GATHERS = ("Gather", "Gather Merge")
+INDEX_SCANS = ("Index Scan", "Index Only Scan")
+TABLE_SCANS = ("Seq Scan", "Bitmap Heap Scan", *INDEX_SCANS)
+SORTS = ("Sort", "Incremental Sort")
+# These hand on their child's rows unchanged.
+RELAYS = ("Hash", "Materialize", "Memoize", "LockRows", *SORTS, *GATHERS)
+
+LOOKUPS = ("Index Cond", "Recheck Cond")
+JOIN_CONDITIONS = ("Hash Cond", "Merge Cond", "Join Filter")
+CONDITIONS = (*LOOKUPS, "Filter", *JOIN_CONDITIONS)
+_EXPRESSIONS = (
+    *CONDITIONS, "Output", "Sort Key", "Group Key", "Order By", "Cache Key", "One-Time Filter",
+    "TID Cond", "Function Call", "Window",
+)  # fmt: skip
+
+
+@dataclass(eq=False)
+class Node:
+    id: int
+    fields: Mapping[str, Any] = field(repr=False)
+    parent: "Node | None" = field(repr=False)
+    children: list["Node"] = field(default_factory=list, repr=False)
+    _parsed: dict[str, list[Expression]] = field(default_factory=dict, repr=False)
+
+    def text(self, name: str) -> str:
+        return str(self.fields.get(name, ""))
+
+    def figure(self, name: str) -> float:
+        return float(self.fields.get(name, 0))
+
+    @property
+    def type(self) -> str:
+        return self.text("Node Type")
+
+    @property
+    def role(self) -> str:
+        """What it is to its parent: Outer, Inner, Member, InitPlan, SubPlan or Subquery."""
+        return self.text("Parent Relationship")
+
+    @property
+    def alias(self) -> str:
+        return self.text("Alias")
+
+    @property
+    def relation(self) -> tuple[str, str] | None:
+        name = self.text("Relation Name")
+        return (self.text("Schema"), name) if name else None
+
+    @property
+    def index(self) -> str | None:
+        return self.text("Index Name") or None
+
+    @property
+    def cost(self) -> float:
+        return self.figure("Total Cost")
+
+    @property
+    def startup_cost(self) -> float:
+        return self.figure("Startup Cost")
+
+    @property
+    def estimated_rows(self) -> float:
+        return self.figure("Plan Rows")
+
+    @property
+    def loops(self) -> float:
+        """0 if it did not run."""
+        return self.figure("Actual Loops")
+
+    @property
+    def rows(self) -> float:
+        """For each loop: the actual rows if it ran, else the estimate."""
+        return self.figure("Actual Rows") if self.loops else self.estimated_rows
+
+    def total(self, name: str) -> float:
+        """A figure that EXPLAIN gives for one loop, over all of them."""
+        return self.figure(name) * self.loops
+
+    @property
+    def inputs(self) -> list["Node"]:
+        return [child for child in self.children if child.role not in ("InitPlan", "SubPlan")]
+
+    @property
+    def label(self) -> str:
+        name = self.text("Relation Name") or self.text("CTE Name") or self.text("Function Name")
+        parts = [
+            self.text("Operation") if self.type == "ModifyTable" else self.type,
+            f"using {identifier(self.index)}" if self.index else "",
+            f"on {identifier(name)}" if name else "",
+            identifier(self.alias) if name and self.alias not in ("", name) else "",
+        ]
+        return " ".join(filter(None, parts))
+
+    def expressions(self, *names: str) -> list[Expression]:
+        """The named fields, or every field that holds expressions."""
+        for name in (names := names or _EXPRESSIONS):
+            if name not in self._parsed:
+                value = self.fields.get(name, [])
+                texts = [value] if isinstance(value, str) else value
+                self._parsed[name] = [Expression.parse(t, self._default_alias) for t in texts]
+        return [expression for name in names for expression in self._parsed[name]]
+
+    def conditions(self, *names: str) -> list[Expression]:
+        """The conjuncts of the named fields."""
+        return [part for whole in self.expressions(*names) for part in whole.split("AND")]
+
+    @cached_property
+    def _default_alias(self) -> str | None:
+        """Whose columns the bare names are. The server leaves it out when there is one table."""
+        if self.type.startswith("Bitmap") and not self.alias and self.parent:
+            return self.parent._default_alias
+        node = self
+        while not node.alias and len(node.inputs) == 1:
+            node = node.inputs[0]
+        return node.alias or None
+
+    def walk(self) -> Iterator["Node"]:
+        stack = [self]
+        while stack:
+            node = stack.pop()
+            yield node
+            stack.extend(reversed(node.children))
+
+    def ancestors(self) -> Iterator["Node"]:
+        node = self.parent
+        while node:
+            yield node
+            node = node.parent
+
+    @cached_property
+    def processes(self) -> float:
+        """How many processes ran it side by side."""
+        parent = self.parent
+        if parent is None:
+            return 1
+        if parent.type in GATHERS and self.role != "InitPlan" and parent.loops:
+            return max(1, self.loops / parent.loops)
+        return parent.processes
+
+    @cached_property
+    def may_stop_early(self) -> bool:
+        """Its reader may not have asked for every row, so a low count proves nothing."""
+        parent = self.parent
+        if parent is None:
+            return False
+        if self.role in ("SubPlan", "InitPlan") or parent.type in ("Limit", "Merge Join"):
+            return True
+        if parent.type in ("Sort", "Hash") or parent.text("Strategy") in ("Plain", "Hashed"):
+            return False
+        if parent.type == "Nested Loop" and self.role == "Inner" and parent.takes_first_match:
+            return True
+        # A hash join gives up on its outer side when the inner one is empty.
+        gave_up = parent.type == "Hash Join" and self.role == "Outer" and not parent.inputs[-1].rows
+        return gave_up or parent.type == "WindowAgg" or parent.may_stop_early
+
+    @property
+    def takes_first_match(self) -> bool:
+        return self.text("Join Type") in ("Semi", "Anti") or bool(self.fields.get("Inner Unique"))
+
+
+class Trigger(NamedTuple):
+    name: str
+    constraint: str | None
+    ms: float
+    calls: float
+
+
+class Plan:
+    def __init__(self, document: Mapping[str, Any]) -> None:
+        self.document = document
+        self.nodes: list[Node] = []
+        stack: list[tuple[Mapping[str, Any], Node | None]] = [(document["Plan"], None)]
+        while stack:
+            fields, parent = stack.pop()
+            node = Node(len(self.nodes) + 1, fields, parent)
+            self.nodes.append(node)
+            if parent:
+                parent.children.append(node)
+            stack.extend((child, node) for child in reversed(fields.get("Plans", [])))
+
+    @property
+    def root(self) -> Node:
+        return self.nodes[0]
+
+    @property
+    def cost(self) -> float:
+        return self.root.cost
+
+    @property
+    def ran(self) -> bool:
+        return "Actual Loops" in self.root.fields
+
+    @property
+    def timed(self) -> bool:
+        """Its nodes have times."""
+        return "Actual Total Time" in self.root.fields
+
+    @property
+    def planning_ms(self) -> float:
+        return float(self.document.get("Planning Time", 0))
+
+    @property
+    def execution_ms(self) -> float:
+        return float(self.document.get("Execution Time", self.root.total("Actual Total Time")))
+
+    @property
+    def total_ms(self) -> float:
+        return self.planning_ms + self.execution_ms
+
+    @property
+    def jit_ms(self) -> float:
+        return float(self.document.get("JIT", {}).get("Timing", {}).get("Total", 0))
+
+    @property
+    def triggers(self) -> list[Trigger]:
+        return [
+            Trigger(
+                str(t["Trigger Name"]),
+                t.get("Constraint Name"),
+                float(t.get("Time", 0)),
+                float(t["Calls"]),
+            )
+            for t in self.document.get("Triggers", [])
+        ]
+
+    @property
+    def writes(self) -> bool:
+        return any(node.type in ("ModifyTable", "LockRows") for node in self.nodes)
+
+    @property
+    def index_names(self) -> set[str]:
+        return {node.index for node in self.nodes if node.index}
+
+    @property
+    def relations(self) -> set[tuple[str, str]]:
+        return {node.relation for node in self.nodes if node.relation}
+
+    def of_type(self, *types: str) -> list[Node]:
+        return [node for node in self.nodes if node.type in types]

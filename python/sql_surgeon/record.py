@@ -1,0 +1,74 @@
+"""The result of a call. Every report is a view of it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sql_surgeon.errors import SqlError
+
+Evidence = Literal["estimated", "sampled", "measured"]
+AdviceKind = Literal["extension", "index", "statistics", "setting", "rewrite", "drop"]
+ADVICE_ORDER: tuple[AdviceKind, ...] = (
+    "extension",
+    "index",
+    "statistics",
+    "setting",
+    "rewrite",
+    "drop",
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    node: str
+    share: float | None  # of the time, or of the cost if the query did not run
+    problem: str
+    action: str
+    node_id: int | None = None  # its place in the plan, depth first from 1
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    kind: AdviceKind
+    evidence: Evidence
+    message: str
+    sql: str
+    relation: str | None = None
+    bytes: int | None = None
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    evidence: Evidence
+    data: str  # what was timed on
+    ms_before: float
+    ms_after: float
+    plan_before: Any  # None if it did not finish, and then ms_before is where it was stopped
+    plan_after: Any
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    original_sql: str | None
+    ddl: str | None = None
+    run_benchmark: bool = False
+    id: int | None = None
+    status: Literal["success", "error", "timeout"] = "success"
+    summary: str = ""
+    query: str | None = None  # as it was read, and planned
+    explain_output: Any = None
+    explain_after: Any = None
+    timed: bool = False  # the shares of the findings are of time
+    findings: tuple[Finding, ...] = ()
+    recommendations: tuple[Recommendation, ...] = ()
+    benchmark: Benchmark | None = None
+    notes: tuple[str, ...] = ()
+    verdict: Literal["pass", "retry"] | None = None
+    feedback: str | None = None
+    retry_count: int = 0
+    error: SqlError | None = None
+    cost_before: float | None = None
+    cost_after: float | None = None
+    ms_before: float | None = None
+    ms_after: float | None = None
+    elapsed_ms: float = 0

@@ -1,0 +1,129 @@
+"""PostgreSQL's tokens, without loss: joined, they give the text back."""
+
+import re
+from collections.abc import Iterable, Iterator
+from enum import Enum
+from string import ascii_lowercase, ascii_uppercase
+from typing import NamedTuple
+
+from sql_surgeon.errors import SYNTAX_ERROR, QueryError
+
+
+class Kind(Enum):
+    SPACE = "space"
+    COMMENT = "comment"
+    STRING = "string"
+    QUOTED = "quoted"
+    WORD = "word"
+    NUMBER = "number"
+    PARAMETER = "parameter"
+    OPERATOR = "operator"
+    MARK = "mark"
+
+
+_FOLD = str.maketrans(ascii_uppercase, ascii_lowercase)
+
+
+class Token(NamedTuple):
+    kind: Kind
+    text: str
+    start: int = 0
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    @property
+    def blank(self) -> bool:
+        return self.kind is Kind.SPACE or self.kind is Kind.COMMENT
+
+    @property
+    def word(self) -> str:
+        """The text as a keyword or a mark would be compared."""
+        return self.text.lower() if self.kind is Kind.WORD else self.text
+
+    @property
+    def name(self) -> str | None:
+        """The identifier that the token stands for, if it can be one."""
+        if self.kind is Kind.QUOTED:
+            return self.text[1:-1].replace('""', '"')
+        return self.text.translate(_FOLD) if self.kind is Kind.WORD else None
+
+
+# The server would take these for letters. Web pages and word processors put them in.
+_ODD_SPACES = r"\u00a0\u2000-\u200b\u2028\u2029\u202f\u205f\u2060\u3000\ufeff"
+CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e"
+_LETTER = rf"[^\x00-\x40\x5b-\x5e\x60\x7b-\x7f{_ODD_SPACES}{CURLY_QUOTES}]"
+_ESCAPED = r"'[^'\\]*(?:(?:\\.|'')[^'\\]*)*'(?!')"
+# A literal goes on after a line break, and an E'' literal keeps its escapes there.
+_CONTINUATION = r"[ \t\f]*(?:--[^\n\r]*)?[\n\r](?:[ \t\n\r\f\v]|--[^\n\r]*[\n\r])*"
+_TOKEN = re.compile(
+    rf"""(?P<space>[ \t\n\r\f\v{_ODD_SPACES}]+)
+      | (?P<comment>--[^\n\r]*)
+      | (?P<string>[eE]{_ESCAPED}(?:{_CONTINUATION}{_ESCAPED})*
+                 | (?:[bBxXnN]|[uU]&)?'[^']*(?:''[^']*)*'(?!'))
+      | (?P<quoted>"[^"]*(?:""[^"]*)*"(?!"))
+      | (?P<opening>/\*|\$(?:{_LETTER}(?:{_LETTER}|[0-9])*)?\$|[eE]?'|")
+      | (?P<word>{_LETTER}(?:{_LETTER}|[0-9$])*)
+      | (?P<number>(?:[0-9][0-9_]*\.?[0-9_]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+      | (?P<parameter>\$[0-9]+)
+      | (?P<operator>(?:(?!--|/\*)[-+*/<>=~!@\#%^&|`?])+)
+      | (?P<mark>::|.)""",
+    re.VERBOSE | re.DOTALL,
+)
+_COMMENT_EDGE = re.compile(r"/\*|\*/")
+_KINDS = {kind.value: kind for kind in Kind}
+
+
+def tokenize(text: str) -> Iterator[Token]:
+    position = 0
+    while match := _TOKEN.match(text, position):
+        if kind := _KINDS.get(match.lastgroup or ""):
+            token = Token(kind, match[0], position)
+        else:
+            token = _enclosed(text, match[0], position)
+        yield token
+        position += len(token.text)
+
+
+def _enclosed(text: str, opening: str, start: int) -> Token:
+    """A block comment or a dollar-quoted literal, whose ends no regular expression finds."""
+    if opening == "/*":
+        depth = 0
+        for edge in _COMMENT_EDGE.finditer(text, start):
+            depth += 1 if edge[0] == "/*" else -1
+            if depth == 0:
+                return Token(Kind.COMMENT, text[start : edge.end()], start)
+    elif opening[0] == "$" and (end := text.find(opening, start + len(opening))) >= 0:
+        return Token(Kind.STRING, text[start : end + len(opening)], start)
+    what = {"/*": "comment", '"': "quoted name"}.get(opening, "string")
+    raise QueryError(SYNTAX_ERROR, f"unterminated {what}", position=start + 1)
+
+
+def significant(text: str) -> list[Token]:
+    return [token for token in tokenize(text) if not token.blank]
+
+
+def joined(tokens: Iterable[Token]) -> str:
+    return "".join(token.text for token in tokens)
+
+
+def with_depth(tokens: Iterable[Token]) -> Iterator[tuple[int, Token]]:
+    """Each token with the number of brackets around it. A bracket is outside its own pair."""
+    depth = 0
+    for token in tokens:
+        depth -= token.text in (")", "]")
+        yield depth, token
+        depth += token.text in ("(", "[")
+
+
+Edit = tuple[int, int, str]
+
+
+def spliced(text: str, edits: Iterable[Edit]) -> str:
+    """The text with each (start, end) replaced. The spans must not overlap."""
+    parts, position = [], 0
+    for start, end, replacement in sorted(edits):
+        parts += [text[position:start], replacement]
+        position = end
+    return "".join(parts) + text[position:]

@@ -1,0 +1,121 @@
+"""What a user pasted, as exactly one statement that EXPLAIN accepts."""
+
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from sql_surgeon.errors import LIMIT_EXCEEDED, NOT_SUPPORTED, SYNTAX_ERROR, CallError, QueryError
+from sql_surgeon.text import placeholders
+from sql_surgeon.text.lexer import CURLY_QUOTES, Edit, Kind, Token, spliced, tokenize
+from sql_surgeon.units import MB, clipped
+
+LONGEST_TEXT = MB
+QUERY_WORDS = ("select", "with", "values", "table", "insert", "update", "delete", "merge", "(")
+_PSQL_COMMANDS = ("g", "gx", "gset", "gexec", "gdesc", "watch")
+_TOKENS_BETWEEN_PAUSES = 20_000
+
+
+@dataclass(frozen=True)
+class Statement:
+    sql: str
+    edits: tuple[Edit, ...] = ()
+
+    def original_position(self, position: int) -> int:
+        """Where a character of `sql` stood in the pasted text, counting from 1."""
+        for start, end, replacement in self.edits:
+            if position <= start + len(replacement):
+                return min(position, start + 1)
+            position += end - start - len(replacement)
+        return position
+
+
+def require_size(text: str | None, argument: str, limit: int = LONGEST_TEXT) -> None:
+    if text and len(text.encode()) > limit:
+        raise CallError(
+            LIMIT_EXCEEDED,
+            f"{argument} is longer than the limit of {limit // MB} MB",
+            "Shorten it; a long list of values can become one array in the params option.",
+        )
+
+
+def read_statement(text: str | None, pause: Callable[[], None] = lambda: None) -> Statement:
+    """`pause` is called now and then, so that reading a long text can be cancelled."""
+    text = text or ""
+    tokens, odd_spaces = [], []
+    for count, token in enumerate(tokenize(text), 1):
+        if not token.blank:
+            tokens.append(token)
+        elif token.kind is Kind.SPACE and not token.text.isascii():
+            odd_spaces.append(token)
+        if count % _TOKENS_BETWEEN_PAUSES == 0:
+            pause()
+    query = _without_explain(_only_statement(_without_psql_command(tokens)))
+    _require_query(query)
+    pause()
+    start, end = query[0].start, query[-1].end
+    edits = [*placeholders.numbered(text, query), *placeholders.mended(query)]
+    edits += [
+        (space.start, space.end, "".join(c if c.isascii() else " " for c in space.text))
+        for space in odd_spaces
+        if start < space.start < end and not any(a <= space.start < b for a, b, _ in edits)
+    ]
+    edits = sorted([(0, start, ""), *edits, (end, len(text), "")])
+    return Statement(spliced(text, edits), tuple(edits))
+
+
+def split_statements(tokens: Sequence[Token]) -> Iterator[Sequence[Token]]:
+    start = 0
+    for at in [*(at for at, token in enumerate(tokens) if token.text == ";"), len(tokens)]:
+        if at > start:
+            yield tokens[start:at]
+        start = at + 1
+
+
+def _without_psql_command(tokens: Sequence[Token]) -> Sequence[Token]:
+    at = next((at for at, token in enumerate(tokens) if token.text == "\\"), len(tokens))
+    command = [token.word for token in tokens[at + 1 :]]
+    if command and command[0] in _PSQL_COMMANDS and not set(command) & set(QUERY_WORDS[:-1]):
+        return tokens[:at]
+    return tokens
+
+
+def _only_statement(tokens: Sequence[Token]) -> Sequence[Token]:
+    for token in tokens:
+        if token.text in CURLY_QUOTES:
+            raise QueryError(
+                SYNTAX_ERROR,
+                f"the query holds U+{ord(token.text):04X} ({unicodedata.name(token.text)})",
+                "Replace curly quotes with straight ones: ' for text, \" for names.",
+                position=token.start + 1,
+            )
+    statements = list(split_statements(tokens))
+    if len(statements) > 1:
+        raise QueryError(
+            SYNTAX_ERROR,
+            f"the text holds {len(statements)} statements, and only one can be diagnosed at a time",
+            position=statements[1][0].start + 1,
+        )
+    return statements[0] if statements else ()
+
+
+def _without_explain(tokens: Sequence[Token]) -> Sequence[Token]:
+    if not tokens or tokens[0].word != "explain":
+        return tokens
+    words = [token.word for token in tokens] + ["", ""]
+    if words[1] == "(" and words[2] not in QUERY_WORDS and ")" in words:
+        return tokens[words.index(")") + 1 :]
+    at = 1
+    while words[at] in ("analyze", "analyse", "verbose"):
+        at += 1
+    return tokens[at:]
+
+
+def _require_query(tokens: Sequence[Token]) -> None:
+    if not tokens:
+        raise QueryError(SYNTAX_ERROR, "the query is empty")
+    if tokens[0].word not in QUERY_WORDS:
+        raise QueryError(
+            NOT_SUPPORTED,
+            "only SELECT, INSERT, UPDATE, DELETE and MERGE can be diagnosed,"
+            f' and this begins with "{clipped(tokens[0].text, 30)}"',
+        )

@@ -1,0 +1,1 @@
+"""Everything that plans or runs a query, under guard and rolled back."""

@@ -1,0 +1,95 @@
+"""The query as it stands: its plan, run if that is safe, and what it asks of its tables."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+
+from sql_surgeon.database.schema import Table
+from sql_surgeon.errors import LOCK_NOT_AVAILABLE, READ_ONLY_TRANSACTION, QueryError, Timeout
+from sql_surgeon.plan.access import Accesses
+from sql_surgeon.plan.tree import Plan
+from sql_surgeon.trials import effects
+from sql_surgeon.trials.hypothetical import callers_indexes
+from sql_surgeon.trials.query import RUN, Query, explain
+from sql_surgeon.trials.session import Session
+from sql_surgeon.units import duration, listed
+
+_ESTIMATED = "The advice rests on the estimated plan."
+_ALLOW_WRITES = """Set {"execute_writes": true} to run it and roll it back."""
+
+
+@dataclass(frozen=True)
+class Baseline:
+    query: Query
+    plan: Plan
+    accesses: Accesses
+    tables: dict[tuple[str, str], Table]
+    volatile_names: frozenset[str]
+    has_side_effects: bool  # that would reach beyond a copy of its tables
+    may_run: bool = False
+    stopped_after_ms: float | None = None
+
+
+def planned(session: Session, query: Query) -> Baseline:
+    hidden = {"hypopg.enabled": "off"} if callers_indexes(session) else {}
+    plan = explain(session, replace(query, settings={**query.settings, **hidden}))
+    volatile = effects.volatile_functions(session, query, plan)
+    risky = bool(effects.with_side_effects(volatile)) or effects.creates_table(query)
+    tables = session.catalog.roots_of(plan.relations)
+    accesses = Accesses(plan, tables, session.db.check_cancel)
+    return Baseline(query, plan, accesses, tables, frozenset(f.name for f in volatile), risky)
+
+
+def run_explain(session: Session, query: Query) -> Baseline:
+    """Plan the query, then run it unless something speaks against that."""
+    baseline, settings = planned(session, query), session.settings
+    if reason := _why_not_run(session, baseline):
+        session.note(reason)
+        return baseline
+    limit = min(settings.query_timeout, session.remaining * 0.8)  # leave time for advice
+    try:
+        plan = run(session, baseline, query, RUN, limit)
+    except Timeout:
+        name = "query_timeout" if limit == settings.query_timeout else "total_timeout"
+        session.note(f"The query was stopped after {duration(limit * 1000)} ({name}). {_ESTIMATED}")
+        return replace(baseline, may_run=True, stopped_after_ms=limit * 1000)
+    except QueryError as error:
+        if error.sqlstate == LOCK_NOT_AVAILABLE:
+            session.note(f"The query was stopped as it could not get a lock: {error}. {_ESTIMATED}")
+        elif error.sqlstate == READ_ONLY_TRANSACTION:
+            advice = "" if settings.execute_writes else f" {_ALLOW_WRITES}"
+            session.note(
+                f"The query was stopped when it tried to write: {error}. {_ESTIMATED}{advice}"
+            )
+        else:
+            raise
+        return baseline
+    accesses = Accesses(plan, baseline.tables, session.db.check_cancel)
+    return replace(baseline, plan=plan, accesses=accesses, may_run=True)
+
+
+def run(session: Session, baseline: Baseline, query: Query, options: str, seconds: float) -> Plan:
+    """One execution of the baseline's query, or of a variant of it."""
+    with guarded(session, baseline):
+        return explain(session, query, options, seconds, writes=session.settings.execute_writes)
+
+
+def guarded(session: Session, baseline: Baseline) -> AbstractContextManager[None]:
+    """pg_locks is costly on a busy server, so look only if a function could take a lock."""
+    return effects.advisory_locks_restored(session.db) if baseline.volatile_names else nullcontext()
+
+
+def _why_not_run(session: Session, baseline: Baseline) -> str | None:
+    if not session.settings.execute:
+        return "The query was planned, not run, as execute is off."
+    if baseline.query.generic:
+        return (
+            "The query has parameters, so this is its generic plan and nothing was timed."
+            """ Give values, as in {"params": [42, "text"]}, to run it."""
+        )
+    if session.settings.execute_writes or not (baseline.plan.writes or baseline.has_side_effects):
+        return None
+    names = effects.with_side_effects(session.catalog.functions(baseline.volatile_names))
+    why = (
+        f"it calls {listed(f'{name}()' for name in names)}" if names else "it writes or locks rows"
+    )
+    return f"The query was planned, not run, because {why}. {_ALLOW_WRITES}"

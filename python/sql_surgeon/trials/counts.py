@@ -1,0 +1,136 @@
+"""Bounded counts on samples, for the row numbers that the planner only guesses."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from sql_surgeon.errors import QueryError
+from sql_surgeon.plan.access import Access
+from sql_surgeon.plan.cardinality import Cardinalities, Count, Group
+from sql_surgeon.plan.predicates import Predicate
+from sql_surgeon.text.expression import Expression
+from sql_surgeon.text.quoting import identifier
+from sql_surgeon.trials.baseline import Baseline
+from sql_surgeon.trials.effects import called_names
+from sql_surgeon.trials.query import Query, explain
+from sql_surgeon.trials.session import Session
+
+SAMPLE_ROWS = 10_000
+_SECONDS_EACH = 1.0
+_SHARE_OF_SEARCH = 0.25
+_TRUSTED_HITS = 20
+_MOST_TESTS = 40
+
+
+def own_filters(baseline: Baseline, access: Access) -> list[Predicate]:
+    """The filters that we may evaluate in a query of our own."""
+    return [
+        test
+        for test in access.filters
+        if test.stands_alone and not called_names(test.expression.tokens) & baseline.volatile_names
+    ]
+
+
+def all_of(filters: list[Predicate]) -> str:
+    return " AND ".join(f"({test.expression.text})" for test in filters) or "true"
+
+
+def sample_of(access: Access, rows: float) -> tuple[str, float]:
+    """A FROM item with about this many of the table's rows, and the part that it is."""
+    table, part = access.table, min(1, rows / max(1, access.rows))
+    sampling = f" TABLESAMPLE SYSTEM ({part * 100:.9f}) REPEATABLE (0)" if part < 1 else ""
+    return f"{table.own_rows} AS {identifier(access.alias)}{sampling}", part
+
+
+def count_rows(session: Session, baseline: Baseline) -> Cardinalities:
+    return _Counter(session, baseline).cardinalities()
+
+
+class _Counter:
+    def __init__(self, session: Session, baseline: Baseline) -> None:
+        self._session = session
+        self._baseline = baseline
+        self._until = session.elapsed + session.settings.search_timeout * _SHARE_OF_SEARCH
+        self._accesses = [a for a in baseline.accesses if a.table.kind != "f" and a.rows]
+
+    def cardinalities(self) -> Cardinalities:
+        shares = {access: self._shares(access) for access in self._accesses}
+        return Cardinalities(
+            self._baseline.accesses, self._baseline.plan, shares, dict(self._pairs())
+        )
+
+    def _shares(self, access: Access) -> dict[Expression | None, float]:
+        filters = own_filters(self._baseline, access)
+        tests: dict[Expression | None, str] = {
+            test.expression: all_of([test]) for test in filters[:_MOST_TESTS]
+        }
+        if len(tests) > 1:
+            tests[None] = all_of(filters[:_MOST_TESTS])
+        arms = [p for test in filters for arm in test.arms for p in arm]
+        tests |= {arm.expression.bare: all_of([arm]) for arm in arms[:_MOST_TESTS]}
+        counts = self._count(access, list(tests.values()))
+        shares = {}
+        for (key, test), count in zip(tests.items(), counts, strict=True):
+            guess = (
+                None if count and count.hits >= _TRUSTED_HITS else self._planner_rows(access, test)
+            )
+            if (rows := count.rows(guess) if count else guess) is not None:
+                shares[key] = min(1, rows / access.rows)
+        return shares
+
+    def _pairs(self) -> Iterator[tuple[Group, Count]]:
+        """A filter on a small table picks keys that can be far more common, or rarer, than most."""
+        accesses = self._baseline.accesses
+        for access in self._accesses:
+            tests = {}
+            for columns in accesses.equal_columns:
+                own = next((c for c in sorted(columns) if c.alias == access.alias), None)
+                for other in sorted(columns) if own else ():
+                    lookup = accesses.by_alias.get(other.alias)
+                    if own and lookup and self._is_lookup(lookup, other.name, access):
+                        tests[frozenset([access, lookup])] = (
+                            f"{identifier(own.alias)}.{identifier(own.name)} IN ("
+                            f"SELECT {identifier(other.name)} FROM"
+                            f" {sample_of(lookup, lookup.rows)[0]}"
+                            f" WHERE {all_of(lookup.filters)}) AND {all_of(access.filters)}"
+                        )
+            counts = self._count(access, list(tests.values()))
+            yield from ((pair, count) for pair, count in zip(tests, counts, strict=True) if count)
+
+    def _is_lookup(self, lookup: Access, key: str, access: Access) -> bool:
+        return (
+            bool(lookup.filters)
+            and lookup.rows < min(2 * SAMPLE_ROWS, access.rows)
+            and frozenset([key]) in lookup.table.unique_keys
+            and all(own_filters(self._baseline, a) == a.filters for a in (lookup, access))
+        )
+
+    def _count(self, access: Access, tests: list[str]) -> list[Count | None]:
+        seconds = min(_SECONDS_EACH, self._until - self._session.elapsed)
+        if (
+            tests
+            and self._session.settings.execute
+            and len(access.scans) == len(access.table.leaves)
+        ):
+            source, part = sample_of(access, SAMPLE_ROWS)
+            counts = ", ".join(f"count(*) FILTER (WHERE {test})" for test in tests)
+            # Evaluated out of order, or without a view's rights, a filter can fail.
+            with suppress(QueryError):
+                sql = f"SELECT to_json(ARRAY[count(*), {counts}]) FROM {source}"
+                seen, *hits = self._session.fetch(sql, seconds)
+                part = part if part == 1 else min(0.999, seen / access.rows)
+                return [Count(count, part) if seen else None for count in hits]
+        return [None] * len(tests)
+
+    def _planner_rows(self, access: Access, test: str) -> float | None:
+        if self._session.elapsed > self._until:
+            return None
+        sql = f"SELECT FROM {sample_of(access, access.rows)[0]} WHERE {test}"
+        try:
+            rows = explain(
+                self._session, Query(sql, settings={"hypopg.enabled": "off"})
+            ).root.estimated_rows
+        except QueryError:
+            return None
+        pruned = len(access.scans) < len(access.table.leaves)
+        keyed = any(identifier(column) in test for column in access.table.partition_key)
+        return rows * access.rows / access.table.rows if pruned and not keyed else rows

@@ -1,0 +1,135 @@
+"""Finds the types of a query's parameters, and gives them the caller's values."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from sql_surgeon.errors import INVALID_PARAMETER, CallError, QueryError
+from sql_surgeon.settings import json_text
+from sql_surgeon.text.lexer import Kind, Token
+from sql_surgeon.text.quoting import literal
+from sql_surgeon.trials.query import Query, prepared
+from sql_surgeon.trials.session import Session
+from sql_surgeon.units import counted
+
+UNKNOWN = "unknown"
+MOST_PARAMETERS = 65_535
+_MOST_GUESSES = 200
+_GUESSES = ("interval", "integer", "text", "numeric", "timestamptz")
+_INDETERMINATE = "42P18"
+# An ambiguous parameter, a missing or ambiguous operator or function, or mismatched types.
+_TYPE_ERRORS = ("42P08", "42883", "42725", "42804", "42846")
+_INFERRED = """
+SELECT ARRAY(SELECT pg_catalog.format_type(type, -1) FROM pg_catalog.unnest(parameter_types) type)
+    AS types
+FROM pg_catalog.pg_prepared_statements WHERE name OPERATOR(pg_catalog.=) $1
+"""
+
+
+def with_parameters(
+    session: Session, sql: str, overrides: Mapping[str, str] | None = None
+) -> Query:
+    query, settings = Query(sql, settings=overrides or {}), session.settings
+    used = (
+        {_number(token) for token in query.tokens if token.kind is Kind.PARAMETER}
+        if "$" in sql
+        else set()
+    )
+    count = max(used, default=0)
+    if count > MOST_PARAMETERS:
+        raise QueryError("42P02", f"there is no parameter ${count}")
+    given = settings.param_types or ()
+    for name, items, fewest in (("params", settings.params, count), ("param_types", given, 0)):
+        if items is not None and not fewest <= len(items) <= count:
+            raise CallError(
+                INVALID_PARAMETER,
+                f"{name} has {counted(len(items), 'item')},"
+                f" and the query has {counted(count, 'parameter')}",
+                "Give one item for each of $1, $2 and so on, in order.",
+            )
+    if not count:
+        return query
+    types = [_type_named(session, name) if name else UNKNOWN for name in given]
+    types += [UNKNOWN if n + 1 in used else "text" for n in range(len(types), count)]
+    query = _inferred(session, replace(query, types=tuple(types)))
+    if settings.params is None:
+        return query
+    return replace(query, values=tuple(map(_value_text, settings.params, query.types)))
+
+
+def _number(parameter: Token) -> int:
+    return int(parameter.text[1:20])
+
+
+def _type_named(session: Session, name: str) -> str:
+    try:
+        return str(session.fetch(f"SELECT to_json(format_type({literal(name)}::regtype, -1))"))
+    except QueryError as error:
+        raise CallError(
+            INVALID_PARAMETER, f"param_types: {error}", 'Name a type, such as "int".'
+        ) from None
+
+
+def _inferred(session: Session, query: Query) -> Query:
+    """The server infers most types. Where it cannot, take the first guess that gets further."""
+    outcome = _attempt(session, query)
+    for _ in range(_MOST_GUESSES):
+        if isinstance(outcome, Query):
+            return outcome
+        for guess in _guesses(query, outcome):
+            result = _attempt(session, guess)
+            if isinstance(result, Query) or _got_further(result, outcome):
+                query, outcome = guess, result
+                break
+        else:
+            break
+    if isinstance(outcome, Query):
+        return outcome
+    if outcome.sqlstate in (_INDETERMINATE, *_TYPE_ERRORS):
+        outcome.hint = (
+            f"{outcome.hint or ''} The param_types option sets the parameters' types.".strip()
+        )
+    raise outcome
+
+
+def _attempt(session: Session, query: Query) -> Query | QueryError:
+    try:
+        with session.as_caller(query.settings), prepared(session, query) as name:
+            return replace(query, types=tuple(session.db.query(_INFERRED, name)[0]["types"]))
+    except QueryError as error:
+        return error
+
+
+def _guesses(query: Query, error: QueryError) -> Iterator[Query]:
+    def typed(number: int, name: str) -> Query:
+        return replace(query, types=(*query.types[: number - 1], name, *query.types[number:]))
+
+    if error.sqlstate == _INDETERMINATE and (named := re.search(r"\$(\d+)", error.message)):
+        yield typed(int(named[1]), "text")
+    elif error.sqlstate in _TYPE_ERRORS and (position := error.position):
+        untyped = [
+            t for t in query.tokens if t.kind is Kind.PARAMETER and query.types[_number(t) - 1] == UNKNOWN
+        ]  # fmt: skip
+        for token in sorted(untyped, key=lambda t: abs(t.start - position))[:3]:
+            yield from (typed(_number(token), name) for name in _GUESSES)
+
+
+def _got_further(new: QueryError, old: QueryError) -> bool:
+    if new.sqlstate == _INDETERMINATE:  # raised last, once all else has been accepted
+        return new.message != old.message
+    return (new.position or 0) > (old.position or 0) > 0 and new.message != old.message
+
+
+def _value_text(value: object, type_name: str) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, list) and type_name.endswith("[]"):
+        return "{" + ",".join(_array_item(item, type_name) for item in value) + "}"
+    return json_text(value)
+
+
+def _array_item(item: object, type_name: str) -> str:
+    text = _value_text(item, type_name)
+    if text is None or isinstance(item, list):
+        return text or "NULL"
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

@@ -1,0 +1,147 @@
+"""Temporary copies of a query's tables, on which real indexes block nobody."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from sql_surgeon.database.schema import ExistingIndex, Table
+from sql_surgeon.errors import NOT_SUPPORTED, QueryError
+from sql_surgeon.plan.tree import Plan
+from sql_surgeon.text.lexer import Token, significant
+from sql_surgeon.text.names import dotted_names, moved_to_temp
+from sql_surgeon.text.quoting import free_name, identifier, qualified
+from sql_surgeon.trials.baseline import Baseline
+from sql_surgeon.trials.query import Query, explain
+from sql_surgeon.trials.sampling import matching_rows, sample_query
+from sql_surgeon.trials.session import Session
+from sql_surgeon.units import counted
+
+_TEMP_NAMES = "SELECT relname FROM pg_class WHERE relnamespace = pg_my_temp_schema()"
+_RELATIONS_NAMED = """
+SELECT DISTINCT relname FROM pg_class
+WHERE relname = ANY (ARRAY(SELECT json_array_elements_text($1::json)::name))
+  AND relkind IN ('r', 'p', 'm', 'v', 'f')
+"""
+
+
+class Sandbox:
+    def __init__(self, session: Session, rows: int) -> None:
+        self.session = session
+        self.rows = rows
+        self._taken = {row["relname"] for row in session.db.query(_TEMP_NAMES)}
+        self._names: dict[Table, str] = {}
+
+    def sql(self, table: Table) -> str:
+        return qualified("pg_temp", self._names[table])
+
+    def free_name(self, stem: str) -> str:
+        return free_name(stem, "", self._taken)
+
+    @property
+    def complete(self) -> bool:
+        return all(table.rows <= self.rows for table in self._names)
+
+    @property
+    def description(self) -> str:
+        if self.complete:
+            return "a full copy of each table"
+        return f"a sample of up to {counted(self.rows, 'row')} a table"
+
+    def copy(self, table: Table, ctids: Sequence[str] = (), *, indexes: bool = True) -> None:
+        """Under the table's own name where that is free, so that a bare name finds the copy."""
+        self._names[table] = self._names.get(table) or self.free_name(table.name)
+        copy = self.sql(table)
+        statements = [f"CREATE TABLE {copy} AS {sample_query(table, self.rows, list(ctids))}"]
+        readable = {column.name for column in table.columns.values() if column.readable}
+        for index in _indexes_of(table) if indexes else ():
+            if index.valid and index.shape.columns <= readable:
+                statements.append(self._index_statement(copy, index, index in table.indexes))
+        self.session.progress(f"copying a sample of {table.label}")
+        self.session.build("; ".join([*statements, f"ANALYZE {copy}"]))
+
+    def _index_statement(self, copy: str, index: ExistingIndex, on_whole_table: bool) -> str:
+        name = identifier(self.free_name(index.name))
+        if index.primary and on_whole_table:  # GROUP BY can depend on it
+            columns = ", ".join(key.sql for key in index.shape.keys)
+            return f"ALTER TABLE {copy} ADD CONSTRAINT {name} PRIMARY KEY ({columns})"
+        unique = "UNIQUE " if index.unique and on_whole_table else ""
+        return f"CREATE {unique}INDEX {name} ON {copy} {index.shape}"
+
+    def fill(self, baseline: Baseline, *others: Query) -> None:
+        """Copy what the baseline's query and its variants read, and rebuild their views on it."""
+        session = self.session
+        named = [r for q in (baseline.query, *others) for r in self._named_relations(q.tokens)]
+        relations = list(dict.fromkeys([*named, *baseline.tables.values()]))
+        if any(relation.temporary or relation.has_children for relation in relations):
+            raise QueryError(
+                NOT_SUPPORTED, "temporary tables and inheritance trees cannot be copied"
+            )
+        for relation in sorted(relations, key=lambda relation: not relation.visible):
+            self._names[relation] = self.free_name(relation.name)
+        seconds = min(session.settings.query_timeout, session.settings.search_timeout)
+        matches = matching_rows(session, baseline, self.rows, seconds)
+        planned = {table for query in others for table in self._planned_tables(query)}
+        planned |= {part for table in baseline.tables.values() for part in table.family}
+        for table in (relation for relation in relations if relation.kind != "v"):
+            if table in planned and (table in named or not set(table.family) & set(named)):
+                self.copy(table, matches.get(table, ()))
+            else:  # only a column or an alias had its name, or the plan never reads it
+                del self._names[table]
+        for view in (relation for relation in relations if relation.kind == "v"):
+            definition = self._moved(session.catalog.view_definition(view))
+            session.build(f"CREATE VIEW {self.sql(view)} AS {definition}")
+
+    def _planned_tables(self, query: Query) -> list[Table]:
+        return list(self.session.catalog.roots_of(explain(self.session, query).relations).values())
+
+    def _named_relations(self, tokens: Sequence[Token]) -> Iterator[Table]:
+        """The tables and views that a text may name; a view comes after those that it names."""
+        catalog = self.session.catalog
+        names = list(dict.fromkeys(name.relation for name in dotted_names(tokens)))
+        rows = self.session.db.query(_RELATIONS_NAMED, json.dumps([name for _, name in names]))
+        existing = {row["relname"] for row in rows}
+        for relation in filter(
+            None, (catalog.find(*name) for name in names if name[1] in existing)
+        ):
+            if relation.kind == "v":
+                yield from self._named_relations(significant(catalog.view_definition(relation)))
+            yield relation
+
+    def _moved(self, sql: str) -> str:
+        return moved_to_temp(sql, {(t.schema, t.name): name for t, name in self._names.items()})
+
+    def query(self, original: Query) -> Query:
+        """The same query on the copies. It is checked, as a name could lead to a real table."""
+        settings = {
+            **original.settings,
+            "search_path": self.session.server.temp_first,
+            "hypopg.enabled": "off",
+        }
+        query = replace(original, sql=self._moved(original.sql), settings=settings)
+        _require_copies_only(explain(self.session, query))
+        return query
+
+
+def _indexes_of(table: Table) -> list[ExistingIndex]:
+    """A partitioned table is copied as one, with the indexes that all its partitions have."""
+    shared = (
+        [i for i in table.leaves[0].indexes if table.has_index(i.shape)] if table.leaves else []
+    )
+    return list({index.shape: index for index in [*shared, *table.indexes]}.values())
+
+
+def _require_copies_only(plan: Plan) -> None:
+    for schema, name in plan.relations:
+        if not schema.startswith("pg_temp"):
+            raise QueryError(NOT_SUPPORTED, f"the query would still read {qualified(schema, name)}")
+
+
+@contextmanager
+def open_sandbox(session: Session, rows: int | None = None) -> Iterator[Sandbox]:
+    if reason := session.why_no_scratch or (None if session.settings.execute else "execute is off"):
+        raise QueryError(NOT_SUPPORTED, reason)
+    with session.db.scratch():
+        yield Sandbox(
+            session, min(rows or session.settings.sandbox_rows, session.settings.sandbox_rows)
+        )

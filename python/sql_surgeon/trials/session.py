@@ -1,0 +1,138 @@
+"""One call's hold on the server: its clock, its notes, and the guards around users' text."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from sql_surgeon.database.catalog import Catalog
+from sql_surgeon.database.protocol import Database
+from sql_surgeon.errors import Timeout
+from sql_surgeon.settings import Settings
+from sql_surgeon.units import duration
+
+QUIET_SECONDS = 3
+OUR_SEARCH_PATH = "pg_catalog, pg_temp"
+
+# It runs before search_path is pinned, so every name and operator is qualified.
+_SERVER = """
+SELECT pg_catalog.current_setting('search_path') AS search_path,
+       pg_catalog.current_schemas(true)::pg_catalog.text[] AS schemas,
+       pg_catalog.current_setting('jit') AS jit,
+       pg_catalog.current_setting('server_version_num')::pg_catalog.int4 AS version,
+       pg_catalog.current_setting('transaction_read_only')::pg_catalog.bool AS read_only,
+       pg_catalog.has_database_privilege(pg_catalog.current_database(), 'TEMP') AS may_use_temp,
+       pg_catalog.pg_size_bytes(pg_catalog.current_setting('work_mem')) AS work_mem,
+       pg_catalog.pg_size_bytes(pg_catalog.current_setting('effective_cache_size')) AS cache_bytes,
+       pg_catalog.current_setting('random_page_cost')::pg_catalog.float8 AS random_page_cost
+"""
+_SET_LOCAL = """
+SELECT pg_catalog.set_config(key, value, true) FROM pg_catalog.json_each_text($1::pg_catalog.json)
+"""
+
+
+@dataclass(frozen=True)
+class Server:
+    """As the caller had it."""
+
+    search_path: str
+    schemas: list[str]
+    jit: str
+    version: int
+    read_only: bool
+    may_use_temp: bool
+    work_mem: int
+    cache_bytes: int
+    random_page_cost: float
+
+    @property
+    def temp_first(self) -> str:
+        """The search_path under which scratch objects shadow real ones."""
+        return f"pg_temp, {self.search_path}".rstrip(", ")
+
+
+class Session:
+    def __init__(self, db: Database, settings: Settings) -> None:
+        self.db = db
+        self.settings = settings
+        self.server = Server(**db.query(_SERVER)[0])
+        self.catalog = Catalog(db, self.server.schemas)
+        self.notes: list[str] = []
+        self._started = self._last_notice = time.monotonic()
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    @property
+    def remaining(self) -> float:
+        return self.settings.total_timeout - self.elapsed
+
+    @property
+    def why_no_scratch(self) -> str | None:
+        """What keeps us from making temporary tables."""
+        if self.server.read_only:
+            return "the transaction is read-only"
+        return None if self.server.may_use_temp else "you lack the TEMP right on this database"
+
+    def note(self, message: str) -> None:
+        if message not in self.notes:
+            self.notes.append(message)
+
+    def progress(self, step: str) -> None:
+        """Say what comes next, once the call has been silent for a while."""
+        if time.monotonic() - self._last_notice > QUIET_SECONDS:
+            self._last_notice = time.monotonic()
+            self.db.notice(f"{duration(self.elapsed * 1000)}: {step}")
+
+    def set_local(self, values: Mapping[str, str]) -> None:
+        self.db.query(_SET_LOCAL, json.dumps(values))
+
+    @contextmanager
+    def as_caller(self, overrides: Mapping[str, str] | None = None) -> Iterator[None]:
+        """A rolled-back scope in which names mean what they mean to the caller."""
+        with self.db.scratch():
+            self.set_local({"search_path": self.server.search_path, **(overrides or {})})
+            yield
+
+    @contextmanager
+    def deadline(self, seconds: float | None = None) -> Iterator[None]:
+        """No longer than the call has left."""
+        seconds = self.remaining if seconds is None else min(seconds, self.remaining)
+        if seconds <= 0:
+            raise Timeout
+        with self.db.deadline(seconds):
+            yield
+
+    def fetch(self, sql: str, seconds: float | None = None) -> Any:
+        """The JSON value of one read-only statement that holds users' text."""
+        with self.as_caller(), self.deadline(seconds):
+            return json.loads(self.db.fetch(sql, read_only=True) or "null")
+
+    def build(self, sql: str, seconds: float | None = None, search_path: str | None = None) -> None:
+        """Make scratch objects, which last until the enclosing scratch scope rolls back."""
+        self.set_local({"search_path": search_path or self.server.search_path})
+        try:
+            with self.deadline(seconds):
+                self.db.execute(sql)
+        finally:
+            self.set_local({"search_path": OUR_SEARCH_PATH})
+
+
+@contextmanager
+def open_session(db: Database, settings: Settings) -> Iterator[Session]:
+    """Whatever happens inside, every object, lock and setting is rolled back at the end."""
+    with db.scratch():
+        session = Session(db, settings)
+        session.set_local(
+            {
+                "search_path": OUR_SEARCH_PATH,
+                "lock_timeout": f"{max(1, round(settings.lock_timeout * 1000))}ms",
+                "jit": "off",
+                "standard_conforming_strings": "on",  # as our lexer reads them
+                "quote_all_identifiers": "off",
+            }
+        )
+        yield session

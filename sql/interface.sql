@@ -1,0 +1,96 @@
+-- A BEGIN ATOMIC body is bound when it is created, so no search_path can change its meaning.
+
+CREATE FUNCTION surgeon.diagnose(
+    query text, ddl text DEFAULT NULL, run_benchmark boolean DEFAULT false, options jsonb DEFAULT '{}'
+) RETURNS TABLE (id bigint, kind text, evidence text, message text, sql text)
+BEGIN ATOMIC
+    SELECT * FROM jsonb_to_recordset(
+        surgeon._call('diagnose', json_build_array(query, ddl, run_benchmark, options::text))
+    ) AS rows (id bigint, kind text, evidence text, message text, sql text);
+END;
+COMMENT ON FUNCTION surgeon.diagnose IS 'What is wrong with a query, the statements that fix it, and the evidence. Applies nothing.';
+
+CREATE FUNCTION surgeon.diagnose_json(
+    query text, ddl text DEFAULT NULL, run_benchmark boolean DEFAULT false, options jsonb DEFAULT '{}'
+) RETURNS jsonb
+BEGIN ATOMIC
+    SELECT surgeon._call('diagnose_json', json_build_array(query, ddl, run_benchmark, options::text));
+END;
+COMMENT ON FUNCTION surgeon.diagnose_json IS 'The same as diagnose(), as one JSON record with the plans.';
+
+CREATE FUNCTION surgeon.analyze_plan(plan text, options jsonb DEFAULT '{}')
+RETURNS TABLE (id bigint, kind text, evidence text, message text, sql text)
+BEGIN ATOMIC
+    SELECT * FROM jsonb_to_recordset(surgeon._call('analyze_plan', json_build_array(plan, options::text)))
+        AS rows (id bigint, kind text, evidence text, message text, sql text);
+END;
+COMMENT ON FUNCTION surgeon.analyze_plan IS 'The findings in a pasted JSON plan. Runs nothing.';
+
+CREATE FUNCTION surgeon.script(id bigint DEFAULT NULL) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    wanted bigint := coalesce(script.id, (SELECT max(d.id) FROM surgeon.diagnoses d WHERE owner = current_user));
+    diagnosis surgeon.diagnoses;
+BEGIN
+    SELECT * INTO diagnosis FROM surgeon.diagnoses d WHERE d.id = wanted;
+    IF NOT FOUND THEN
+        RAISE no_data_found USING
+            MESSAGE = 'you have no diagnosis' || coalesce(' with id ' || script.id, ''),
+            HINT = 'surgeon.diagnose() makes one, and surgeon.diagnoses lists yours.';
+    ELSIF diagnosis.optimized_sql IS NULL THEN
+        RAISE no_data_found USING
+            MESSAGE = format('diagnosis %s has no script', wanted),
+            DETAIL = coalesce(diagnosis.error, 'It is of a pasted plan.');
+    END IF;
+    RETURN diagnosis.optimized_sql;
+END
+$$;
+COMMENT ON FUNCTION surgeon.script IS 'The script of a diagnosis: set-up to run once, then the query. By default, of your latest.';
+
+CREATE FUNCTION surgeon.health() RETURNS TABLE (name text, ok boolean, detail text)
+BEGIN ATOMIC
+    SELECT * FROM jsonb_to_recordset(surgeon._call('health', '[]')) AS checks (name text, ok boolean, detail text);
+END;
+COMMENT ON FUNCTION surgeon.health IS 'Checks the installation. A failing row names its fix.';
+
+CREATE FUNCTION surgeon.configure(name text, value text) RETURNS void
+BEGIN ATOMIC
+    SELECT surgeon._call('check_setting', json_build_array(name, value));
+    DELETE FROM surgeon.stored_settings s WHERE s.name = configure.name AND configure.value IS NULL;
+    INSERT INTO surgeon.stored_settings SELECT configure.name, configure.value WHERE configure.value IS NOT NULL
+        ON CONFLICT ON CONSTRAINT stored_settings_pkey DO UPDATE SET value = excluded.value;
+END;
+COMMENT ON FUNCTION surgeon.configure IS 'Stores a setting for every role of this database. NULL resets it.';
+
+CREATE VIEW surgeon.settings AS
+SELECT name, coalesce(stored.value, default_value) AS value, default_value, type, description
+FROM ROWS FROM (
+    jsonb_to_recordset(surgeon._call('registry', '[]')) AS (name text, type text, default_value text, description text)
+) WITH ORDINALITY AS registry
+LEFT JOIN surgeon.stored_settings stored USING (name)
+ORDER BY ordinality;
+COMMENT ON VIEW surgeon.settings IS 'Every setting, with its value and default.';
+
+CREATE VIEW surgeon.diagnosis_figures AS
+SELECT id, created_at, owner, status, sqlstate, verdict, retry_count, cost_before, cost_after, ms_before, ms_after,
+       elapsed_ms, cardinality(issues) AS issues,
+       (SELECT sum(bytes)::bigint FROM surgeon.recommendations WHERE diagnosis_id = id) AS index_bytes
+FROM surgeon.diagnoses;
+COMMENT ON VIEW surgeon.diagnosis_figures IS 'The figures of every role''s diagnoses, without their text, for dashboards.';
+
+CREATE FUNCTION surgeon.purge(older_than interval) RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    deleted bigint;
+BEGIN
+    IF older_than IS NULL OR older_than < interval '0' THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'older_than must be zero or more',
+            HINT = 'For example: SELECT surgeon.purge(''30 days'').';
+    END IF;
+    DELETE FROM surgeon.diagnoses WHERE created_at <= clock_timestamp() - older_than;
+    GET DIAGNOSTICS deleted = ROW_COUNT;
+    RETURN deleted;
+END
+$$;
+COMMENT ON FUNCTION surgeon.purge IS 'Deletes the diagnoses that you can see and that are this old, and counts them.';

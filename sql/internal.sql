@@ -1,0 +1,86 @@
+-- These functions run under the caller's search_path, which the caller's query needs.
+-- So each either qualifies every name and operator, or pins the path for itself.
+
+CREATE FUNCTION surgeon._python(name text, arguments text) RETURNS text
+LANGUAGE plpython3u AS $python$
+    import sys
+
+    # All PL/Python in a backend shares one interpreter, so our libraries are on its path only meanwhile.
+    sys.path.insert(0, "@LIBRARY@")
+    try:
+        import sql_surgeon.entry
+
+        if sql_surgeon.__version__ != "@VERSION@":
+            plpy.error(
+                f"this session has loaded sql_surgeon {sql_surgeon.__version__}, and the extension is @VERSION@",
+                sqlstate="55000",
+                hint="Reconnect.",
+            )
+        return sql_surgeon.entry.call(name, arguments)
+    finally:
+        sys.path.remove("@LIBRARY@")
+$python$;
+COMMENT ON FUNCTION surgeon._python IS 'Internal: calls the Python package.';
+
+CREATE FUNCTION surgeon._call(name text, arguments json) RETURNS jsonb
+LANGUAGE plpgsql AS $$
+DECLARE
+    reply pg_catalog.jsonb := surgeon._python(name, arguments::pg_catalog.text);
+    code pg_catalog.text := pg_catalog.jsonb_extract_path_text(reply, 'error', 'sqlstate');
+    message pg_catalog.text := pg_catalog.jsonb_extract_path_text(reply, 'error', 'message');
+    hint pg_catalog.text := pg_catalog.jsonb_extract_path_text(reply, 'error', 'hint');
+BEGIN
+    IF hint IS NOT NULL THEN
+        RAISE USING ERRCODE = code, MESSAGE = message, HINT = hint;
+    ELSIF code IS NOT NULL THEN
+        RAISE USING ERRCODE = code, MESSAGE = message;
+    END IF;
+    RETURN pg_catalog.jsonb_extract_path(reply, 'result');
+END
+$$;
+COMMENT ON FUNCTION surgeon._call IS 'Internal: gives the Python package''s result, or raises its error.';
+
+-- A cursor refuses two statements, and read-only holds only within the call that sets it.
+CREATE FUNCTION surgeon._fetch(statement text, read_only boolean) RETURNS text
+LANGUAGE plpgsql AS $$
+DECLARE
+    portal pg_catalog.refcursor;
+    result pg_catalog.text;
+BEGIN
+    IF read_only THEN
+        SET LOCAL transaction_read_only = on;
+    END IF;
+    OPEN portal NO SCROLL FOR EXECUTE statement;
+    FETCH portal INTO result;
+    CLOSE portal;
+    RETURN result;
+END
+$$;
+COMMENT ON FUNCTION surgeon._fetch IS 'Internal: the first value of exactly one statement.';
+
+CREATE FUNCTION surgeon._record(document jsonb) RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    diagnosis surgeon.diagnoses := jsonb_populate_record(NULL::surgeon.diagnoses, document);
+BEGIN
+    IF current_setting('transaction_read_only')::boolean THEN
+        RAISE read_only_sql_transaction USING MESSAGE = 'the transaction is read-only';
+    END IF;
+    diagnosis.id := nextval('surgeon.diagnoses_id_seq');
+    diagnosis.created_at := clock_timestamp();
+    diagnosis.owner := current_user;
+    INSERT INTO surgeon.diagnoses VALUES (diagnosis.*);
+
+    INSERT INTO surgeon.findings
+    SELECT diagnosis.id, place, kind, node, node_id, share, problem, action
+    FROM jsonb_array_elements(document -> 'findings') WITH ORDINALITY AS items (item, place),
+        jsonb_populate_record(NULL::surgeon.findings, item);
+
+    INSERT INTO surgeon.recommendations
+    SELECT diagnosis.id, place, kind, evidence, message, sql, relation, bytes
+    FROM jsonb_array_elements(document -> 'recommendations') WITH ORDINALITY AS items (item, place),
+        jsonb_populate_record(NULL::surgeon.recommendations, item);
+    RETURN diagnosis.id;
+END
+$$;
+COMMENT ON FUNCTION surgeon._record IS 'Internal: adds a diagnosis to the history.';

@@ -1,0 +1,63 @@
+#!/bin/sh
+# Installs the Debian packages that the demo and the tests need, if any is missing.
+set -eu
+
+# Another server, named by PG_CONFIG, brings its own.
+[ "${PG_CONFIG:-pg_config}" = pg_config ] || exit 0
+
+if ! command -v apt-get > /dev/null; then
+    echo "This is not Debian or Ubuntu. Install PostgreSQL with PL/Python, and pass PG_CONFIG to make." >&2
+    exit 1
+fi
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+installed_version() {
+    dpkg-query -W -f '${db:Status-Status} ${Version}\n' "$1" 2> /dev/null | sed -n 's/^installed //p'
+}
+
+update_lists() {
+    [ -n "${updated:-}" ] || as_root apt-get update -qq
+    updated=yes
+}
+
+install() {
+    echo "Installing Debian packages: $*"
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" > /dev/null
+}
+
+major=$(ls /usr/lib/postgresql 2> /dev/null | sort -n | tail -n 1)
+if [ -z "$major" ]; then
+    update_lists
+    major=$(apt-cache depends postgresql | sed -n 's/.*Depends: postgresql-\([0-9][0-9]*\)$/\1/p')
+fi
+if [ "${major:-0}" -lt 15 ]; then
+    echo "PostgreSQL 15 or later is needed, and this system has ${major:-none}." >&2
+    echo "Add the PostgreSQL project's apt repository, install a newer server, and try again." >&2
+    exit 1
+fi
+
+server=postgresql-$major
+missing=
+for package in "$server" "postgresql-plpython3-$major" "$server-hypopg" "$server-cron" "$server-pgtap" \
+    python3-pip python3-venv; do
+    [ -n "$(installed_version "$package")" ] || missing="$missing $package"
+done
+[ -n "$missing" ] || exit 0
+update_lists
+
+if [ -z "$(installed_version "$server")" ]; then
+    # Left alone, the package would create a cluster and start it.
+    [ -n "$(installed_version postgresql-common)" ] || install postgresql-common
+    no_cluster=/etc/postgresql-common/createcluster.d/sql-surgeon.conf
+    trap 'as_root rm -f "$no_cluster"' EXIT
+    as_root mkdir -p "$(dirname "$no_cluster")"
+    echo "create_main_cluster = false" | as_root tee "$no_cluster" > /dev/null
+elif pg_lsclusters -h | grep -q "^$major .* online" && apt-get install -s $missing | grep -q "^Inst $server "; then
+    echo "Installing$missing would upgrade $server and restart your running cluster." >&2
+    echo "When a restart suits you, run: apt-get install$missing" >&2
+    exit 1
+fi
+install $missing
