@@ -33,6 +33,11 @@ class Cluster:
         return self.home / "data"
 
     @property
+    def extension_directory(self) -> Path:
+        shared = subprocess.check_output([self.binaries / "pg_config", "--sharedir"], text=True)
+        return Path(shared.strip(), "extension")
+
+    @property
     def environment(self) -> dict[str, str]:
         """With none of the user's PG* variables, which could lead to another server."""
         kept = {name: value for name, value in os.environ.items() if not name.startswith("PG")}

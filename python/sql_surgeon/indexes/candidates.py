@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 from sql_surgeon.database.schema import Table
 from sql_surgeon.indexes.existing import widened
@@ -9,7 +10,6 @@ from sql_surgeon.indexes.kinds import KINDS
 from sql_surgeon.indexes.need import Need
 from sql_surgeon.plan.cardinality import Cardinalities
 from sql_surgeon.trials.baseline import Baseline
-from sql_surgeon.trials.effects import called_names
 from sql_surgeon.trials.session import Session
 from sql_surgeon.trials.what_if import Index
 from sql_surgeon.units import listed
@@ -30,15 +30,15 @@ def needs(session: Session, baseline: Baseline, counts: Cardinalities) -> Iterat
     for access in baseline.accesses:
         if not access.table.why_no_index:
             filters, joins = (
-                tuple(
-                    t
-                    for t in tests
-                    if not called_names(t.expression.tokens) & baseline.volatile_names
-                )
+                tuple(t for t in tests if baseline.is_row_value(t.expression))
                 for tests in (access.filters, access.joins)
             )
+            orders = tuple(
+                tuple(takewhile(lambda key: baseline.is_row_value(key.expression), order))
+                for order in access.orders
+            )
             yield Need(
-                access, filters, joins, tuple(access.orders), counts, session.catalog,
+                access, filters, joins, tuple(filter(None, orders)), counts, session.catalog,
                 literals_stay=not baseline.query.types,
                 reads_only=not locks and access.alias not in written,
             )  # fmt: skip

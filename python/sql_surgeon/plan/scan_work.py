@@ -99,7 +99,10 @@ class ScanWork:
             pages = leaf.pages * (SCANNED_PAGE + self._page_read)
             return Work(rows, pages + leaf.rows * (SCANNED_ROW + test) + rows * ROW)
         shape = next(iter(shapes.values()))
-        found = min(leaf.rows, rows / max(self._counts.share(access, residual), 1e-12))
+        # An index condition that the planner derived from a pattern does that pattern's work.
+        ranged = {column for lookup in lookups for column in lookup.columns}
+        tested = [c for c in residual if not ("~" in c.text and set(c.columns) <= ranged)]
+        found = min(leaf.rows, rows / max(self._counts.share(access, tested), 1e-12))
         if not lookups and not shape.where:
             found = leaf.rows
         if shape.method == "brin":

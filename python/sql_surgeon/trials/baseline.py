@@ -2,11 +2,14 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from functools import cached_property
 
+from sql_surgeon.database.catalog import Function
 from sql_surgeon.database.schema import Table
 from sql_surgeon.errors import LOCK_NOT_AVAILABLE, READ_ONLY_TRANSACTION, QueryError, Timeout
 from sql_surgeon.plan.access import Accesses
 from sql_surgeon.plan.tree import Plan
+from sql_surgeon.text.expression import Expression
 from sql_surgeon.trials import effects
 from sql_surgeon.trials.hypothetical import callers_indexes
 from sql_surgeon.trials.query import RUN, Query, explain
@@ -23,20 +26,29 @@ class Baseline:
     plan: Plan
     accesses: Accesses
     tables: dict[tuple[str, str], Table]
-    volatile_names: frozenset[str]
+    functions: tuple[Function, ...]
     has_side_effects: bool  # that would reach beyond a copy of its tables
     may_run: bool = False
     stopped_after_ms: float | None = None
+
+    @cached_property
+    def volatile_names(self) -> set[str]:
+        return {function.name for function in self.functions if function.volatile}
+
+    def is_row_value(self, expression: Expression) -> bool:
+        """It depends on its row alone, so it can be evaluated elsewhere, or indexed."""
+        others = {f.name for f in self.functions if f.volatile or f.aggregate or f.returns_set}
+        return not effects.called_names(expression.tokens) & others
 
 
 def planned(session: Session, query: Query) -> Baseline:
     hidden = {"hypopg.enabled": "off"} if callers_indexes(session) else {}
     plan = explain(session, replace(query, settings={**query.settings, **hidden}))
-    volatile = effects.volatile_functions(session, query, plan)
-    risky = bool(effects.with_side_effects(volatile)) or effects.creates_table(query)
+    functions = tuple(effects.called_functions(session, query, plan))
+    risky = bool(effects.with_side_effects(functions)) or effects.creates_table(query)
     tables = session.catalog.roots_of(plan.relations)
     accesses = Accesses(plan, tables, session.db.check_cancel)
-    return Baseline(query, plan, accesses, tables, frozenset(f.name for f in volatile), risky)
+    return Baseline(query, plan, accesses, tables, functions, risky)
 
 
 def run_explain(session: Session, query: Query) -> Baseline:
@@ -88,7 +100,7 @@ def _why_not_run(session: Session, baseline: Baseline) -> str | None:
         )
     if session.settings.execute_writes or not (baseline.plan.writes or baseline.has_side_effects):
         return None
-    names = effects.with_side_effects(session.catalog.functions(baseline.volatile_names))
+    names = effects.with_side_effects(baseline.functions)
     why = (
         f"it calls {listed(f'{name}()' for name in names)}" if names else "it writes or locks rows"
     )

@@ -10,7 +10,6 @@ from sql_surgeon.plan.predicates import Predicate
 from sql_surgeon.text.expression import Expression
 from sql_surgeon.text.quoting import identifier
 from sql_surgeon.trials.baseline import Baseline
-from sql_surgeon.trials.effects import called_names
 from sql_surgeon.trials.query import Query, explain
 from sql_surgeon.trials.session import Session
 
@@ -26,7 +25,7 @@ def own_filters(baseline: Baseline, access: Access) -> list[Predicate]:
     return [
         test
         for test in access.filters
-        if test.stands_alone and not called_names(test.expression.tokens) & baseline.volatile_names
+        if test.stands_alone and baseline.is_row_value(test.expression)
     ]
 
 

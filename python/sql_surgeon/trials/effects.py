@@ -30,18 +30,20 @@ def called_names(tokens: Sequence[Token]) -> set[str]:
     return {name for token, after in pairwise(tokens) if after.text == "(" and (name := token.name)}
 
 
-def volatile_functions(session: Session, query: Query, plan: Plan) -> list[Function]:
-    """Those that the query calls, itself or through a view."""
+def called_functions(session: Session, query: Query, plan: Plan) -> list[Function]:
+    """Every function with a name that the query calls, itself or through a view."""
     names = called_names(query.tokens)
     for node in plan.nodes:
         session.db.check_cancel()
         names.update(*(called_names(expression.tokens) for expression in node.expressions()))
-    return [function for function in session.catalog.functions(names) if function.volatile]
+    return session.catalog.functions(names)
 
 
 def with_side_effects(functions: Iterable[Function]) -> list[str]:
     """Users' own functions are volatile by default, and the read-only transaction guards them."""
-    return sorted({f.name for f in functions if f.compiled and f.name not in _HARMLESS})
+    return sorted(
+        {f.name for f in functions if f.volatile and f.compiled and f.name not in _HARMLESS}
+    )
 
 
 def creates_table(query: Query) -> bool:

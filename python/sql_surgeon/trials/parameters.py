@@ -86,9 +86,7 @@ def _inferred(session: Session, query: Query) -> Query:
     if isinstance(outcome, Query):
         return outcome
     if outcome.sqlstate in (_INDETERMINATE, *_TYPE_ERRORS):
-        outcome.hint = (
-            f"{outcome.hint or ''} The param_types option sets the parameters' types.".strip()
-        )
+        outcome.hint = f"{outcome.hint or ''} The param_types option sets their types.".strip()
     raise outcome
 
 

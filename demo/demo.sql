@@ -1,0 +1,28 @@
+SELECT $$SELECT o.id, o.created_at, o.total
+FROM orders o JOIN customers c ON c.id = o.customer_id
+WHERE c.email = 'Customer4242@example.com'
+ORDER BY o.created_at DESC LIMIT 3$$ AS query \gset
+
+\echo
+\echo A slow query:
+\echo :query
+\echo
+:query \g /dev/null
+\timing on
+:query;
+\timing off
+
+\echo
+\echo 'SELECT * FROM surgeon.diagnose(...);'
+SELECT * FROM surgeon.diagnose(:'query');
+
+\echo Applying the advice:
+\set ECHO queries
+SELECT sql FROM surgeon.recommendations WHERE kind IN ('extension', 'index', 'statistics') ORDER BY position \gexec
+\set ECHO none
+
+\echo
+\echo The same query again:
+:query \g /dev/null
+\timing on
+:query;

@@ -1,0 +1,197 @@
+"""This query gives this index, or none for this reason."""
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("query", "indexes"),
+    [
+        ("SELECT * FROM purchase WHERE amount > 99000 AND store = 3", ["purchase (store, amount)"]),
+        ("SELECT * FROM purchase WHERE store = 3 ORDER BY placed_at DESC LIMIT 9", ["purchase (store, placed_at DESC)"]),
+        ("SELECT * FROM purchase ORDER BY store, amount DESC LIMIT 9", ["purchase (store, amount DESC)"]),
+        ("SELECT * FROM purchase ORDER BY shipped_at DESC NULLS LAST LIMIT 9", ["purchase (shipped_at NULLS FIRST)"]),
+        ("SELECT max(amount) FROM purchase", ["purchase (amount)"]),
+        ("SELECT * FROM purchase JOIN customer c ON c.id = customer_id WHERE email = 'Buyer5@Example.com'", ["purchase (customer_id)"]),
+        ("SELECT * FROM purchase a JOIN purchase b ON b.amount = a.store WHERE a.id = 9", ["purchase (amount)"]),
+        ("WITH p AS MATERIALIZED (SELECT * FROM purchase WHERE amount = 5) TABLE p", ["purchase (amount)"]),
+        ("SELECT * FROM sale WHERE buyer = 77", ["purchase (customer_id)"]),
+        ("SELECT * FROM purchase WHERE amount = 5 OR customer_id = 7", ["purchase (amount)", "purchase (customer_id)"]),
+        ("SELECT sum(amount) FROM purchase WHERE placed_at < '2025-03-01'", ["purchase (placed_at) INCLUDE (amount)"]),
+        ("SELECT * FROM purchase WHERE shipped_at IS NULL ORDER BY amount LIMIT 9", ["purchase (amount) WHERE shipped_at IS NULL"]),
+        ("SELECT * FROM purchase WHERE status = 'open' ORDER BY amount LIMIT 9", ["purchase (amount) WHERE status = 'open'::text"]),
+        ("SELECT * FROM customer WHERE lower(email) = 'buyer5@example.com'", ["customer (lower((email)::text))"]),
+        ("SELECT * FROM article WHERE facts ->> 'sku' = 's5'", ["article ((facts ->> 'sku'::text))"]),
+        ("SELECT * FROM customer WHERE name LIKE 'Abc%'", ["customer (name text_pattern_ops)"]),
+        ("SELECT * FROM article WHERE title ILIKE '%abcd%'", ["article USING gin (title gin_trgm_ops)"]),
+        ("SELECT * FROM article WHERE title ~ 'abcd[0-9]'", ["article USING gin (title gin_trgm_ops)"]),
+        ("SELECT * FROM article WHERE title LIKE '%abcd%' OR title LIKE '%dcba%'", ["article USING gin (title gin_trgm_ops)"]),
+        ("SELECT * FROM article WHERE title ILIKE $1", ["article USING gin (title gin_trgm_ops)"]),
+        ("""SELECT * FROM article WHERE facts @> '{"sku": "s5"}'""", ["article USING gin (facts jsonb_path_ops)"]),
+        ("SELECT * FROM article WHERE facts ? 'k7'", ["article USING gin (facts)"]),
+        ("SELECT * FROM article WHERE tags && '{g7}'", ["article USING gin (tags)"]),
+        ("SELECT * FROM article WHERE to_tsvector('simple', body) @@ 't77'", ["article USING gin (to_tsvector('simple'::regconfig, body))"]),
+        ("SELECT * FROM article WHERE offer @> timestamp '2025-03-01'", ["article USING gist (offer)"]),
+        ("SELECT * FROM purchase p JOIN article ON offer @> placed_at WHERE p.id < 30", ["article USING gist (offer)"]),
+        ("SELECT * FROM article ORDER BY spot <-> point(5, 5) LIMIT 3", ["article USING gist (spot)"]),
+    ],
+)  # fmt: skip
+def test_the_advice_is_this_and_once_applied_it_is_used_and_enough(owner, query, indexes):
+    with owner.as_role("reader") as reader:
+        result = reader.diagnose(query)
+    assert result.indexes == indexes
+    result.apply(owner)
+    after = owner.diagnose(query)
+    assert not after.indexes
+    assert after.record.cost_before < result.record.cost_before
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT * FROM purchase WHERE status = 'paid'",
+        "SELECT * FROM purchase WHERE upper(status) = 'PAID'",
+        "SELECT * FROM purchase",
+        "SELECT * FROM article WHERE title LIKE '%ab%'",
+        "SELECT * FROM article WHERE tags && '{all}'",
+        "SELECT * FROM purchase WHERE amount + random() < 5",
+    ],
+)
+def test_no_index_that_does_not_pay(reader, query):
+    result = reader.diagnose(query)
+    assert not result.indexes
+    assert "would pay" in result.text("summary")
+
+
+@pytest.mark.parametrize(
+    ("query", "options"),
+    [
+        ("SELECT * FROM purchase WHERE store = 3 ORDER BY amount LIMIT 9", {}),
+        ("SELECT * FROM purchase WHERE placed_at < '2025-01-02' ORDER BY amount LIMIT 9", {}),
+        ("SELECT * FROM customer WHERE country = 'c1' ORDER BY name LIMIT 9", {}),
+        ("SELECT * FROM purchase WHERE status = $1 ORDER BY amount LIMIT 9", {"params": ["open"]}),
+    ],
+)
+def test_this_calls_values_never_become_a_predicate(reader, query, options):
+    [index] = reader.diagnose(query, **options).indexes
+    assert "WHERE" not in index
+
+
+def test_a_chain_of_joins_gets_all_its_links(blank):
+    for name in "abc":
+        blank.table(name, "i AS id, abs(hashint4(i)) % 50000 AS next, md5(i::text) AS pad")
+    query = "SELECT * FROM a JOIN b ON b.id = a.next JOIN c ON c.id = b.next WHERE a.id = 5"
+    assert blank.diagnose(query).indexes == ["a (id)", "b (id)", "c (id)"]
+
+
+@pytest.mark.needs("hypopg")
+def test_brin_for_a_wide_range_on_a_column_in_table_order(blank):
+    blank.table("log", "i AS at, repeat('x', 150) AS pad", rows=300_000)
+    result = blank.diagnose("SELECT * FROM log WHERE at BETWEEN 100000 AND 160000")
+    assert result.indexes == ["log USING brin (at)"]
+
+
+@pytest.mark.needs("hypopg")
+def test_btree_gin_where_only_both_conditions_together_are_selective(blank):
+    blank.table("doc", "i % 29 AS tenant, ARRAY[i % 31] AS tags, repeat('x', 150) AS pad", 200_000)
+    result = blank.diagnose("SELECT * FROM doc WHERE tenant = 3 AND tags @> '{7}'", max_indexes=1)
+    assert result.statements("extension") == ["CREATE EXTENSION IF NOT EXISTS btree_gin"]
+    assert result.indexes == ["doc USING gin (tenant, tags)"]
+    result.apply()
+
+
+def test_budgets(reader):
+    query = "SELECT * FROM purchase p JOIN customer c ON c.id = customer_id WHERE name = 'x'"
+    assert len(reader.diagnose(query).indexes) == 2
+    assert len(reader.diagnose(query, max_indexes=1).indexes) == 1
+    assert not reader.diagnose(query, max_indexes=0).indexes
+    assert "max_index_mb" in reader.diagnose(query, max_index_mb=0.1).text("summary")
+    result = reader.diagnose(query, max_index_mb=2)
+    total = "SELECT sum(bytes) FROM surgeon.recommendations WHERE diagnosis_id = %s"
+    assert 0 < reader.value(total, result.rows[0].id) <= 2 * 2**20
+
+
+def test_a_search_out_of_time_says_so(reader):
+    result = reader.diagnose("SELECT * FROM purchase WHERE amount = 5", search_timeout="1ms")
+    assert "search_timeout" in result.notes
+    assert result.findings
+
+
+@pytest.mark.parametrize("condition", ["amount = 5", "store = 3 AND amount < 900", "remark = 'x'"])
+def test_the_size_is_close_to_the_real_one(owner, condition):
+    result = owner.diagnose(f"SELECT * FROM purchase WHERE {condition}")
+    before = owner.value("SELECT pg_indexes_size('purchase')")
+    result.apply()
+    real = owner.value("SELECT pg_indexes_size('purchase')") - before
+    assert owner.value("SELECT sum(bytes)::float8 FROM surgeon.recommendations") == pytest.approx(real, rel=0.3)
+
+
+def test_the_write_cost_counts_hot_updates(blank):
+    blank.run(
+        "CREATE TABLE stock WITH (fillfactor = 50) AS SELECT i AS id, i AS level FROM generate_series(1, 50000) i",
+        "UPDATE stock SET level = level + 1 WHERE id % 2 = 0",
+    )
+    blank.settle()
+    message = blank.diagnose("SELECT * FROM stock WHERE level = 5").text("index")
+    assert "75,000 writes" in message
+    assert "33% are HOT updates" in message
+
+
+def test_an_existing_index_is_widened_and_named(owner):
+    owner.run("CREATE INDEX narrow ON purchase (store) INCLUDE (status)")
+    result = owner.diagnose("SELECT * FROM purchase WHERE store = 3 ORDER BY amount LIMIT 1")
+    assert result.indexes == ["purchase (store, amount) INCLUDE (status)"]
+    assert [row.sql for row in result.of("drop")] == ["-- DROP INDEX CONCURRENTLY public.narrow"]
+
+
+def test_a_much_smaller_set_is_pointed_out(blank):
+    blank.table("log", "abs(hashint4(i)) % 50 AS kind, i AS n, repeat('x', 300) AS pad", 100_000)
+    result = blank.diagnose("SELECT sum(n) FROM log WHERE kind = 5")
+    assert result.indexes == ["log (kind) INCLUDE (n)"]
+    assert "If space is short: log (kind)" in result.notes
+
+
+@pytest.mark.needs("hypopg")
+def test_without_pg_trgm_the_script_creates_it_and_the_call_does_not(owner):
+    owner.run("DROP EXTENSION pg_trgm")
+    result = owner.diagnose("SELECT * FROM article WHERE title LIKE '%abcd%'")
+    assert [(row.kind, row.evidence) for row in result.advice] == [("extension", "estimated"), ("index", "estimated")]
+    assert "pg_trgm is not created" in result.notes
+    assert not owner.rows("SELECT FROM pg_extension WHERE extname = 'pg_trgm'")
+    result.apply()
+
+
+def test_an_extension_that_the_server_lacks_is_named(owner):
+    owner.run("DROP EXTENSION pg_trgm")
+    control = owner.cluster.extension_directory / "pg_trgm.control"
+    control.rename(hidden := control.with_suffix(".hidden"))
+    try:
+        result = owner.diagnose("SELECT * FROM article WHERE title LIKE '%abcd%'")
+    finally:
+        hidden.rename(control)
+    assert not result.advice
+    assert "needs pg_trgm, which this server does not have" in result.notes
+
+
+def test_extensions_in_a_schema_off_the_path(owner):
+    owner.run('CREATE SCHEMA "Ext"', 'ALTER EXTENSION pg_trgm SET SCHEMA "Ext"')
+    if owner.rows("SELECT FROM pg_extension WHERE extname = 'hypopg'"):
+        owner.run('ALTER EXTENSION hypopg SET SCHEMA "Ext"')
+    result = owner.diagnose("SELECT * FROM article WHERE title LIKE '%abcd%'")
+    assert result.indexes == ['article USING gin (title "Ext".gin_trgm_ops)']
+    result.apply()
+
+
+def test_without_hypopg_the_search_runs_on_a_sample(owner):
+    owner.run("DROP EXTENSION IF EXISTS hypopg")
+    query = "SELECT * FROM sale WHERE buyer = 77"
+    with owner.as_role("reader") as reader:
+        result = reader.diagnose(query)
+        assert result.indexes == ["purchase (customer_id)"]
+        assert "CREATE EXTENSION hypopg" in result.notes
+        assert result.record.cost_after is None
+        owner.run(f"REVOKE TEMP ON DATABASE {owner.database} FROM PUBLIC")
+        result = reader.diagnose(query)
+        assert "sequential_scan" in result.findings
+        assert not result.indexes
+        assert "TEMP" in result.notes
+        assert "CREATE EXTENSION hypopg" in result.notes
