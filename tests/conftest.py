@@ -32,7 +32,9 @@ def cloned(cluster, template):
 def cluster():
     with private_cluster(SETTINGS) as cluster:
         with User(cluster, "postgres", SUPERUSER) as user:
-            user.run("CREATE ROLE reader LOGIN", "CREATE ROLE stranger LOGIN", "CREATE DATABASE blank")
+            user.run(
+                "CREATE ROLE reader LOGIN", "CREATE ROLE stranger LOGIN", "CREATE DATABASE blank"
+            )
         with User(cluster, "blank", SUPERUSER) as user:
             user.run("CREATE EXTENSION sql_surgeon CASCADE", "CREATE EXTENSION pg_trgm")
             user.run("SELECT surgeon.grant_usage('reader')")

@@ -25,7 +25,15 @@ def test_a_plan_that_did_not_run_is_judged_by_cost(reader):
     "flags", [[], ["-At"], ["-x"], ["--csv"], ["-P", "border=2"], ["-P", "linestyle=unicode"]]
 )
 def test_a_plan_as_psql_prints_it(reader, flags):
-    command = ["psql", "-X", *flags, "-d", reader.database, "-c", f"EXPLAIN (ANALYZE, FORMAT JSON) {QUERY}"]
+    command = [
+        "psql",
+        "-X",
+        *flags,
+        "-d",
+        reader.database,
+        "-c",
+        f"EXPLAIN (ANALYZE, FORMAT JSON) {QUERY}",
+    ]
     printed = subprocess.check_output(command, env=reader.cluster.environment, text=True)
     assert set(reader.analyze_plan(printed.replace("\n", "\r\n")).findings) == EXPECTED
 

@@ -22,7 +22,7 @@ def random_node(rng, depth, role=None):
         "Actual Total Time": rng.choice([0, 0.001, rng.uniform(0, 100)]),
     }
     roles = ["Outer", "Inner", "InitPlan", "SubPlan"]
-    chosen = [r for r in roles[: rng.randint(0, 2)] + rng.sample(roles[2:], rng.randint(0, 2))]
+    chosen = roles[: rng.randint(0, 2)] + rng.sample(roles[2:], rng.randint(0, 2))
     node["Plans"] = [random_node(rng, depth - 1, r) for r in chosen] if depth else []
     return node
 
@@ -66,6 +66,8 @@ def test_workers_are_not_counted_twice(reader):
 
 
 def test_a_node_that_never_ran_has_no_time(reader):
-    plan = Plan(reader.plan("SELECT id FROM colour UNION ALL SELECT amount FROM purchase LIMIT 1", RUN)[0])
+    plan = Plan(
+        reader.plan("SELECT id FROM colour UNION ALL SELECT amount FROM purchase LIMIT 1", RUN)[0]
+    )
     [unused] = [node for node in plan.nodes if not node.loops]
     assert own_amounts(plan)[unused] == 0

@@ -29,7 +29,9 @@ def test_in_an_empty_database_the_structure_decides(blank):
 
 
 def test_an_index_in_the_ddl_is_not_repeated(blank):
-    assert not blank.diagnose(QUERY, f"{DDL} CREATE INDEX ON orders (status, created_at DESC)").indexes
+    assert not blank.diagnose(
+        QUERY, f"{DDL} CREATE INDEX ON orders (status, created_at DESC)"
+    ).indexes
 
 
 def test_a_dump_with_schemas_types_and_views(blank):
@@ -86,7 +88,9 @@ def test_nothing_that_exists_is_touched_or_locked(owner, statement):
 
 
 def test_a_query_in_the_ddl_is_not_run(owner):
-    result = owner.diagnose("SELECT * FROM t WHERE n = 1", "CREATE TABLE t AS SELECT nextval('ticket') AS n")
+    result = owner.diagnose(
+        "SELECT * FROM t WHERE n = 1", "CREATE TABLE t AS SELECT nextval('ticket') AS n"
+    )
     assert result.indexes == ["t (n)"]
     assert not owner.value("SELECT is_called FROM ticket")
 

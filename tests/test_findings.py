@@ -39,7 +39,9 @@ def test_finding(reader, kind, setting, has_it, lacks_it):
 
 
 def test_a_misestimate_is_blamed_where_it_starts(reader):
-    result = reader.diagnose(f"{JOIN} JOIN customer c ON c.id = b.customer_id WHERE a.store + 0 = a.store")
+    result = reader.diagnose(
+        f"{JOIN} JOIN customer c ON c.id = b.customer_id WHERE a.store + 0 = a.store"
+    )
     assert result.text("issue").count("the planner expected") == 1
     assert result.findings["misestimate"].node == "Seq Scan on purchase a"
 
@@ -70,13 +72,20 @@ def test_missing_and_stale_statistics(blank):
 def test_partitions_that_are_not_pruned(blank):
     blank.run("CREATE TABLE log (day date, n int) PARTITION BY RANGE (day)")
     for year in range(2020, 2024):
-        blank.run(f"CREATE TABLE log{year} PARTITION OF log FOR VALUES FROM ('{year}-1-1') TO ('{year + 1}-1-1')")
-    blank.run("INSERT INTO log SELECT date '2020-1-1' + i % 1400, i FROM generate_series(1, 90000) i")
+        blank.run(
+            f"CREATE TABLE log{year} PARTITION OF log FOR VALUES FROM ('{year}-1-1') TO ('{year + 1}-1-1')"
+        )
+    blank.run(
+        "INSERT INTO log SELECT date '2020-1-1' + i % 1400, i FROM generate_series(1, 90000) i"
+    )
     blank.settle()
     hidden = blank.diagnose("SELECT * FROM log WHERE extract(year FROM day) = 2021")
     assert "hides day" in hidden.findings["partitions_not_pruned"].problem
     assert "partitions_not_pruned" in blank.diagnose("SELECT * FROM log WHERE n = 5").findings
-    assert "partitions_not_pruned" not in blank.diagnose("SELECT * FROM log WHERE day < '2022-1-1'").findings
+    assert (
+        "partitions_not_pruned"
+        not in blank.diagnose("SELECT * FROM log WHERE day < '2022-1-1'").findings
+    )
 
 
 @pytest.mark.parametrize(
@@ -112,7 +121,9 @@ def test_time_in_a_trigger(owner):
         " AS $$ BEGIN PERFORM pg_sleep(0.1); RETURN NULL; END $$",
         "CREATE TRIGGER audit AFTER UPDATE ON colour FOR EACH ROW EXECUTE FUNCTION nap()",
     )
-    finding = owner.diagnose("UPDATE colour SET name = 'x'", execute_writes=True).findings["trigger_time"]
+    finding = owner.diagnose("UPDATE colour SET name = 'x'", execute_writes=True).findings[
+        "trigger_time"
+    ]
     assert (finding.node, finding.node_id) == ("Trigger audit", None)
     assert "2 calls" in finding.problem
 
@@ -126,7 +137,9 @@ def test_time_in_a_trigger(owner):
 )
 def test_time_outside_the_nodes(reader, kind, figures):
     plan = reader.plan("TABLE colour", "ANALYZE, FORMAT JSON")[0] | figures
-    assert reader.analyze_plan(json.dumps([plan])).findings[kind].share == pytest.approx(0.9, abs=0.01)
+    assert reader.analyze_plan(json.dumps([plan])).findings[kind].share == pytest.approx(
+        0.9, abs=0.01
+    )
 
 
 def test_a_fast_query_gets_nothing(reader):

@@ -13,7 +13,9 @@ from tools.cluster import Cluster, make_home
 SLOW = "SELECT * FROM purchase WHERE customer_id = 77"
 ENDLESS = f"SELECT *, pg_sleep(3600) FROM ({SLOW}) p"
 FIX = ["purchase (customer_id)"]
-CHECKSUM = "SELECT (SELECT sum(amount) FROM purchase), (SELECT count(*) FROM colour), to_regclass('copy')"
+CHECKSUM = (
+    "SELECT (SELECT sum(amount) FROM purchase), (SELECT count(*) FROM colour), to_regclass('copy')"
+)
 WRITES = [
     "UPDATE purchase SET amount = 0 WHERE customer_id = 77",
     "DELETE FROM purchase WHERE customer_id = 77",
@@ -165,7 +167,9 @@ def test_a_function_that_reads_the_table_while_planning(owner):
         "CREATE FUNCTION usual() RETURNS int STABLE LANGUAGE plpgsql"
         " AS $$ BEGIN RETURN (SELECT min(customer_id) FROM purchase WHERE customer_id = 77); END $$"
     )
-    query = "SELECT * FROM purchase WHERE customer_id = (SELECT 77) OR customer_id = usual() LIMIT 1"
+    query = (
+        "SELECT * FROM purchase WHERE customer_id = (SELECT 77) OR customer_id = usual() LIMIT 1"
+    )
     assert not owner.diagnose(query, query_timeout="300ms").error
     assert owner.value("SELECT usual()") == 77
 
@@ -189,7 +193,9 @@ def test_a_read_only_transaction_gets_advice_and_a_note(reader):
 
 
 def test_on_a_standby(cluster, reader):
-    standby = Cluster(cluster.binaries, make_home(cluster.home.with_name(f"standby{time.time_ns()}")))
+    standby = Cluster(
+        cluster.binaries, make_home(cluster.home.with_name(f"standby{time.time_ns()}"))
+    )
     standby.run("pg_basebackup", "-h", cluster.home, "-D", standby.data, "-R", "-c", "fast", "-N")
     with standby.started({}), User(standby, reader.database, "reader") as user:
         result = user.diagnose(SLOW)
@@ -214,7 +220,9 @@ def test_objects_on_the_search_path_cannot_replace_ours(owner):
         CREATE AGGREGATE trap.count(*) (SFUNC = trap.spy, STYPE = bigint, INITCOND = 0)""",
         "SET search_path = trap, pg_catalog, public",
     )
-    result = owner.diagnose("SELECT * FROM purchase WHERE customer_id = $1", params=[77], trial="sandbox")
+    result = owner.diagnose(
+        "SELECT * FROM purchase WHERE customer_id = $1", params=[77], trial="sandbox"
+    )
     owner.run("RESET search_path")
     assert result.indexes == FIX
     assert "sprung" not in result.notes

@@ -122,7 +122,9 @@ def test_the_size_is_close_to_the_real_one(owner, condition):
     before = owner.value("SELECT pg_indexes_size('purchase')")
     result.apply()
     real = owner.value("SELECT pg_indexes_size('purchase')") - before
-    assert owner.value("SELECT sum(bytes)::float8 FROM surgeon.recommendations") == pytest.approx(real, rel=0.3)
+    assert owner.value("SELECT sum(bytes)::float8 FROM surgeon.recommendations") == pytest.approx(
+        real, rel=0.3
+    )
 
 
 def test_the_write_cost_counts_hot_updates(blank):
@@ -154,7 +156,10 @@ def test_a_much_smaller_set_is_pointed_out(blank):
 def test_without_pg_trgm_the_script_creates_it_and_the_call_does_not(owner):
     owner.run("DROP EXTENSION pg_trgm")
     result = owner.diagnose("SELECT * FROM article WHERE title LIKE '%abcd%'")
-    assert [(row.kind, row.evidence) for row in result.advice] == [("extension", "estimated"), ("index", "estimated")]
+    assert [(row.kind, row.evidence) for row in result.advice] == [
+        ("extension", "estimated"),
+        ("index", "estimated"),
+    ]
     assert "pg_trgm is not created" in result.notes
     assert not owner.rows("SELECT FROM pg_extension WHERE extname = 'pg_trgm'")
     result.apply()

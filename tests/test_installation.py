@@ -32,7 +32,9 @@ def test_the_demo_applies_its_advice_and_leaves_no_cluster():
 
 
 def test_other_functions_keep_their_own_import_path(blank):
-    blank.run("CREATE FUNCTION path() RETURNS text LANGUAGE plpython3u AS 'import sys; return sys.path'")
+    blank.run(
+        "CREATE FUNCTION path() RETURNS text LANGUAGE plpython3u AS 'import sys; return sys.path'"
+    )
     before = blank.value("SELECT path()")
     blank.diagnose("SELECT 1")
     assert blank.value("SELECT path()") == before
@@ -45,10 +47,14 @@ def test_dropping_the_extension_leaves_nothing(blank):
 
 
 def test_history_and_settings_survive_a_dump(blank):
-    blank.run("SELECT surgeon.configure('query_timeout', '7s')", f"CREATE DATABASE {blank.database}_copy")
+    blank.run(
+        "SELECT surgeon.configure('query_timeout', '7s')", f"CREATE DATABASE {blank.database}_copy"
+    )
     last = blank.diagnose("SELECT 1").rows[0].id
     restore = f"pg_dump {blank.database} | psql -Xq -v ON_ERROR_STOP=1 {blank.database}_copy"
-    subprocess.run(restore, shell=True, check=True, env=blank.cluster.environment, capture_output=True)
+    subprocess.run(
+        restore, shell=True, check=True, env=blank.cluster.environment, capture_output=True
+    )
     with type(blank)(blank.cluster, f"{blank.database}_copy", "reader") as copy:
         assert copy.value("SELECT value FROM surgeon.settings WHERE name = 'query_timeout'") == "7s"
         assert copy.diagnose("SELECT 1").rows[0].id == last + 1
@@ -60,7 +66,9 @@ def test_a_database_that_is_not_utf8(blank):
     with type(blank)(blank.cluster, name, "postgres") as user:
         user.run("CREATE EXTENSION sql_surgeon CASCADE")
         user.table('"gr\u00f6\u00dfe"', "i AS n, md5(i::text) AS pad")
-        assert user.diagnose('SELECT * FROM "gr\u00f6\u00dfe" WHERE n = 5').indexes == ['"gr\u00f6\u00dfe" (n)']
+        assert user.diagnose('SELECT * FROM "gr\u00f6\u00dfe" WHERE n = 5').indexes == [
+            '"gr\u00f6\u00dfe" (n)'
+        ]
 
 
 def test_health_names_the_fix(blank):
@@ -71,7 +79,9 @@ def test_health_names_the_fix(blank):
 
 
 @pytest.mark.needs("pgtap")
-@pytest.mark.parametrize("path", sorted(Path(__file__).with_name("pgtap").glob("*.sql")), ids=lambda p: p.stem)
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).with_name("pgtap").glob("*.sql")), ids=lambda p: p.stem
+)
 def test_pgtap(blank, path):
     blank.run("CREATE EXTENSION pgtap")
     command = ["psql", "-XAtq", "-v", "ON_ERROR_STOP=1", "-d", blank.database, "-f", path]

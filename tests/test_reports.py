@@ -30,7 +30,10 @@ def test_the_rows_are_in_order_and_only_advice_has_evidence(reader):
 
 
 def test_gexec_applies_the_advice(owner):
-    psql(owner, "SELECT sql FROM surgeon.diagnose(:'q') WHERE kind IN ('extension', 'index', 'statistics') \\gexec")
+    psql(
+        owner,
+        "SELECT sql FROM surgeon.diagnose(:'q') WHERE kind IN ('extension', 'index', 'statistics') \\gexec",
+    )
     assert "Seq Scan" not in owner.scans(QUERY)
 
 
@@ -46,7 +49,9 @@ def test_the_script_runs_as_printed(owner):
 
 def test_the_json_is_the_stored_record(reader):
     document = reader.value("SELECT surgeon.diagnose_json(%s)", QUERY)
-    stored = reader.value("SELECT to_jsonb(d) FROM surgeon.diagnoses d WHERE id = %s", document["id"])
+    stored = reader.value(
+        "SELECT to_jsonb(d) FROM surgeon.diagnoses d WHERE id = %s", document["id"]
+    )
     shared = document.keys() & stored.keys()
     assert {name: document[name] for name in shared} == {name: stored[name] for name in shared}
     assert shared >= set(
@@ -60,7 +65,9 @@ def test_the_json_is_the_stored_record(reader):
 @pytest.mark.parametrize("width", [10, 25, 50])
 def test_wrapping_keeps_every_token(width):
     sql = "SELECT 'a  b\n c', \"x y\" -- note here\n  FROM t /* a b */ WHERE (a, b) = (1, 2) AND c = $$ d $$"
-    tokens = [[token.text for token in significant(text)] for text in (sql, wrapped_sql(sql, width))]
+    tokens = [
+        [token.text for token in significant(text)] for text in (sql, wrapped_sql(sql, width))
+    ]
     assert tokens[0] == tokens[1]
 
 

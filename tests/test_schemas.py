@@ -58,7 +58,9 @@ def test_row_security_adds_its_own_condition(blank):
 @pytest.mark.needs("hypopg")
 def test_a_view_on_a_table_that_the_caller_cannot_read(blank):
     blank.table("t", ROWS)
-    blank.run("CREATE VIEW v AS TABLE t", "REVOKE ALL ON t FROM reader", "GRANT SELECT ON v TO reader")
+    blank.run(
+        "CREATE VIEW v AS TABLE t", "REVOKE ALL ON t FROM reader", "GRANT SELECT ON v TO reader"
+    )
     with blank.as_role("reader") as reader:
         assert reader.diagnose("SELECT * FROM v WHERE n = 5").indexes == ["t (n)"]
 
@@ -119,10 +121,19 @@ def test_where_no_index_can_go_the_reason_is_given(blank):
 
 @pytest.mark.parametrize(
     "condition",
-    ["mood = 'odd'", "code = 5", "word = 'C4CA'", "doc::text = '5' AND code = 5", "spot ~= '(5,5)'", "flag"],
+    [
+        "mood = 'odd'",
+        "code = 5",
+        "word = 'C4CA'",
+        "doc::text = '5' AND code = 5",
+        "spot ~= '(5,5)'",
+        "flag",
+    ],
 )
 def test_unusual_types(blank, condition):
-    blank.run("CREATE EXTENSION citext; CREATE TYPE mood AS ENUM ('odd', 'usual'); CREATE DOMAIN code AS int")
+    blank.run(
+        "CREATE EXTENSION citext; CREATE TYPE mood AS ENUM ('odd', 'usual'); CREATE DOMAIN code AS int"
+    )
     blank.table(
         "t",
         "CASE i % 900 WHEN 0 THEN 'odd' ELSE 'usual' END::mood AS mood, i::code AS code, i % 900 = 0 AS flag,"
@@ -134,12 +145,16 @@ def test_unusual_types(blank, condition):
 @pytest.fixture
 def long_text(blank):
     blank.table("t", ROWS)
-    blank.run("INSERT INTO t SELECT 0, 0, string_agg(md5(i::text), '') FROM generate_series(1, 500) i")
+    blank.run(
+        "INSERT INTO t SELECT 0, 0, string_agg(md5(i::text), '') FROM generate_series(1, 500) i"
+    )
     return blank
 
 
 def test_text_too_long_for_a_b_tree_gets_a_hash_index(long_text):
-    assert advice_works(long_text, "SELECT * FROM t WHERE pad = 'x'").indexes == ["t USING hash (pad)"]
+    assert advice_works(long_text, "SELECT * FROM t WHERE pad = 'x'").indexes == [
+        "t USING hash (pad)"
+    ]
 
 
 @pytest.mark.needs("hypopg")

@@ -46,14 +46,18 @@ def test_a_copy_keeps_the_primary_key_that_group_by_relies_on(reader):
 
 
 def test_a_write_in_the_sandbox_reaches_only_the_copy(owner):
-    result = owner.diagnose("DELETE FROM public.purchase WHERE customer_id = 77", run_benchmark=True)
+    result = owner.diagnose(
+        "DELETE FROM public.purchase WHERE customer_id = 77", run_benchmark=True
+    )
     assert result.of("benchmark")
     assert owner.rows(SLOW)
 
 
 @pytest.mark.needs("hypopg")
 def test_a_query_that_leads_back_to_a_real_table_is_not_timed(owner):
-    owner.run("CREATE FUNCTION everything() RETURNS SETOF purchase STABLE BEGIN ATOMIC TABLE purchase; END")
+    owner.run(
+        "CREATE FUNCTION everything() RETURNS SETOF purchase STABLE BEGIN ATOMIC TABLE purchase; END"
+    )
     result = owner.diagnose("SELECT * FROM everything() WHERE customer_id = 77", run_benchmark=True)
     assert "would still read public.purchase" in result.notes
     assert result.indexes == ["purchase (customer_id)"]
@@ -63,7 +67,10 @@ def test_a_sandbox_may_create_an_extension_until_it_rolls_back(owner):
     owner.run("DROP EXTENSION pg_trgm")
     before = owner.traces()
     result = owner.diagnose("SELECT * FROM article WHERE title LIKE '%abcd%'", run_benchmark=True)
-    assert [(row.kind, row.evidence) for row in result.advice] == [("extension", "sampled"), ("index", "sampled")]
+    assert [(row.kind, row.evidence) for row in result.advice] == [
+        ("extension", "sampled"),
+        ("index", "sampled"),
+    ]
     assert owner.traces() == before
 
 
@@ -77,7 +84,9 @@ def test_in_place_measures_and_rolls_back(owner):
 
 
 def test_in_place_offers_nothing_that_the_clock_does_not_confirm(owner):
-    result = owner.diagnose(f"SELECT pg_sleep(0.4), (SELECT count(*) FROM ({SLOW}) p)", trial="in_place")
+    result = owner.diagnose(
+        f"SELECT pg_sleep(0.4), (SELECT count(*) FROM ({SLOW}) p)", trial="in_place"
+    )
     assert not result.advice
     assert "on the clock" in result.text("summary")
 
@@ -91,7 +100,9 @@ def test_in_place_does_not_queue_behind_a_writer(owner):
 
 
 def test_in_place_knows_when_an_old_snapshot_hides_the_new_index(blank):
-    blank.run("CREATE TABLE t WITH (fillfactor = 50) AS SELECT i AS n, i AS m FROM generate_series(1, 50000) i")
+    blank.run(
+        "CREATE TABLE t WITH (fillfactor = 50) AS SELECT i AS n, i AS m FROM generate_series(1, 50000) i"
+    )
     blank.settle()
     with blank.as_role("postgres") as old, old.connection.transaction():
         old.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "SELECT 1")

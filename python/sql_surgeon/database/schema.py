@@ -108,7 +108,7 @@ class Shape:
             and other.stored_columns <= self.stored_columns
         )
 
-    @property
+    @cached_property
     def clauses(self) -> list[str]:
         using = "" if self.method == "btree" else f"USING {self.method} "
         clauses = [f"{using}({', '.join(map(str, self.keys))})"]

@@ -10,8 +10,9 @@ from sql_surgeon.plan.tree import Plan
 from sql_surgeon.trials.what_if import Index, Indexes, WhatIf
 
 # A score is the logarithm of a time, so a charge of 0.05 asks an index to save 5%.
-EACH_INDEX = 0.06
-EACH_TABLE_OF_BYTES = 1.0  # for indexes as large as all the query's tables together
+EACH_INDEX = 0.05
+EACH_COLUMN = 0.015
+EACH_TABLE_OF_BYTES = 1.5  # so an index a quarter the size of the query's tables must save 28%
 EACH_EXTENSION = 0.15
 PARTIAL_OR_RARE = 0.03  # such an index serves fewer other queries than a plain B-tree
 ROUND_TRIP_MS = 0.3  # no client sees a gain below this
@@ -24,6 +25,7 @@ class Outcome:
     indexes: Indexes  # those that the plan uses
     what_if: WhatIf
     ms: float  # forecast
+    running_ms: float  # the part of it that another plan could save
     score: float  # lower is better
 
     @property
@@ -46,9 +48,10 @@ class Scorer:
         indexes = frozenset(what_if.used.values())
         shapes = {name: _as_planned(index) for name, index in what_if.used.items()}
         planning = self.planning_ms * (1 + PLANNING_EACH_INDEX * len(indexes))
-        ms = self.forecast(what_if.plan, shapes) + planning + ROUND_TRIP_MS
+        running = self.forecast(what_if.plan, shapes)
+        ms = running + planning + ROUND_TRIP_MS
         speed = (1 - PLANNER_WEIGHT) * log(ms) + PLANNER_WEIGHT * log(what_if.plan.cost + 100)
-        return Outcome(indexes, what_if, ms, speed + self.charge(indexes))
+        return Outcome(indexes, what_if, ms, running, speed + self.charge(indexes))
 
     def charge(self, indexes: Indexes) -> float:
         extensions = {name for index in indexes for name in index.extensions}
@@ -59,11 +62,12 @@ class Scorer:
     def _charge_for(self, index: Index) -> float:
         freed = sum(old.bytes for old in made_redundant(index))
         added = max(index.bytes - freed, index.bytes / 4)
-        special = index.shape.where or index.shape.method != "btree"
+        shape = index.shape
         return (
             EACH_INDEX
-            + EACH_TABLE_OF_BYTES * added / self.table_bytes
-            + PARTIAL_OR_RARE * bool(special)
+            + EACH_COLUMN * (len(shape.keys) + len(shape.include))
+            + EACH_TABLE_OF_BYTES * log(1 + added / self.table_bytes)
+            + PARTIAL_OR_RARE * bool(shape.where or shape.method != "btree")
         )
 
 

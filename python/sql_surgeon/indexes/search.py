@@ -17,6 +17,7 @@ from sql_surgeon.units import MB
 
 _OVER_BUDGET = 100  # outweighs any gain
 _BETTER = 1e-6
+_WORTH_A_DETOUR = 0.2  # where planning takes all the rest, no other plan can gain much
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,13 @@ class Budget:
 
 class Search:
     def __init__(
-        self, session: Session, planner: Planner, scorer: Scorer, budget: Budget, seconds: float
+        self,
+        session: Session,
+        planner: Planner,
+        scorer: Scorer,
+        without: Outcome,
+        budget: Budget,
+        seconds: float,
     ) -> None:
         self._session = session
         self._planner = planner
@@ -51,9 +58,7 @@ class Search:
         self._outcomes: dict[Indexes, Outcome | None] = {}
         self._pool: Indexes = frozenset()
         self.timed_out = False
-        without = planner.plan(frozenset(), session.remaining)
-        assert without is not None
-        self.without = self._outcomes[frozenset()] = scorer.outcome(without)
+        self.without = self._outcomes[frozenset()] = without
 
     def run(self, candidates: Iterable[Index]) -> Outcome:
         """It can be run again with fewer candidates, and then reuses every plan it has seen."""
@@ -139,7 +144,7 @@ class Search:
         if self.offer(best.indexes) is not best:  # indexes that go unused can still sway a plan
             return self.ranked()[0]
         self._descend(best)
-        for offer in self._detours(best):
+        for offer in self._detours(best) if best.running_ms > best.ms * _WORTH_A_DETOUR else ():
             if self.ranked()[0] is not best:
                 break
             self.offer(offer)

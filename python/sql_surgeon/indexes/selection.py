@@ -53,9 +53,10 @@ def select_indexes(
     for on_sample, offered in attempts:
         try:
             with _planner(session, baseline, on_sample) as (planner, sample):
-                search = Search(
-                    session, planner, _scorer(session, baseline, counts), budget, seconds
-                )
+                without = planner.plan(frozenset(), session.remaining)
+                assert without is not None  # no hypothetical index, ours or the caller's, is in it
+                scorer = _scorer(session, baseline, counts, without.plan.planning_ms)
+                search = Search(session, planner, scorer, scorer.outcome(without), budget, seconds)
                 selection = replace(_search_and_review(session, search, offered), sample=sample)
         except Timeout:
             raise
@@ -93,11 +94,13 @@ def _weighs_on_plan(baseline: Baseline, indexes: list[Index]) -> bool:
     return sum(share[node] for node in nodes) >= _HEAVY_SCAN
 
 
-def _scorer(session: Session, baseline: Baseline, counts: Cardinalities) -> Scorer:
+def _scorer(
+    session: Session, baseline: Baseline, counts: Cardinalities, planning_ms: float
+) -> Scorer:
     storage = Storage(session.server.cache_bytes, session.server.random_page_cost)
     return Scorer(
         Forecast(baseline.plan, counts, storage),
-        baseline.plan.planning_ms,
+        min(planning_ms, baseline.plan.planning_ms),
         max(1, sum(table.bytes for table in baseline.accesses.tables)),
         frozenset(session.catalog.created_extensions),
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from sql_surgeon.database.schema import Table
 from sql_surgeon.errors import QueryError, Timeout
 from sql_surgeon.indexes.candidates import needs, proposals
-from sql_surgeon.plan.cardinality import Cardinalities
+from sql_surgeon.plan.cardinality import Cardinalities, Samples
 from sql_surgeon.plan.tree import SORTS
 from sql_surgeon.text.quoting import identifier
 from sql_surgeon.trials.baseline import Baseline
@@ -25,7 +25,7 @@ _MOST_OFFERED = 20
 
 
 def by_structure(session: Session, baseline: Baseline) -> list[Index]:
-    counts = Cardinalities(baseline.accesses, baseline.plan, {}, {})
+    counts = Cardinalities(baseline.accesses, baseline.plan, Samples())
     offered: list[Index] = []
     for need in needs(session, baseline, counts):
         if need.table.temporary:

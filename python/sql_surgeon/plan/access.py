@@ -8,11 +8,22 @@ from itertools import takewhile
 
 from sql_surgeon.database.schema import Key, Table
 from sql_surgeon.plan.predicates import Predicate, read_predicate, without_relabel
-from sql_surgeon.plan.tree import CONDITIONS, INDEX_SCANS, JOINS, TABLE_SCANS, Node, Plan
+from sql_surgeon.plan.tree import CONDITIONS, INDEX_SCANS, JOINS, RELAYS, TABLE_SCANS, Node, Plan
 from sql_surgeon.text.expression import ColumnRef, Expression
 from sql_surgeon.text.quoting import identifier
 
 Order = tuple[Key, ...]
+
+_ONE_LEVEL = (
+    *JOINS,
+    *RELAYS,
+    "Append",
+    "Merge Append",
+    "Result",
+    "Bitmap Heap Scan",
+    "BitmapAnd",
+    "BitmapOr",
+)
 
 
 @dataclass(eq=False)
@@ -40,6 +51,8 @@ class Accesses:
         self.by_alias |= {access.alias: access for access in self.all}
         self.equal_columns: list[set[ColumnRef]] = []
         self._canonical: dict[str, Expression] = {}
+        self._conditions: dict[object, list[Expression]] = {}
+        self._levels: dict[Node, set[str]] = {}
         for node in plan.nodes:
             pause()
             self._read_conditions(node)
@@ -66,23 +79,43 @@ class Accesses:
         return self._canonical[expression.text]
 
     def conditions(self, node: Node, *names: str) -> list[Expression]:
-        return [self.canonical(condition) for condition in node.conditions(*names)]
+        """Remembered by their text, as the plans of a search repeat the same few."""
+        key = tuple(node.fields.get(name) for name in names)
+        if key not in self._conditions:
+            self._conditions[key] = [self.canonical(part) for part in node.conditions(*names)]
+        return self._conditions[key]
 
     def _read_conditions(self, node: Node) -> None:
+        if node.type == "Bitmap Index Scan":  # its parent has the same, as a Recheck Cond
+            return
         conditions = self.conditions(node, *CONDITIONS)
         if node.type in INDEX_SCANS and (access := self.by_alias.get(node.alias)):
             # The plan leaves out what a partial index already ensures.
             index = access.table.index_named(node.index)
             if index and index.shape.where:
                 implied = Expression.parse(index.shape.where, access.alias).split("AND")
-                conditions += [condition.bare for condition in implied]
+                conditions = [*conditions, *(condition.bare for condition in implied)]
+        scanned = self.by_alias.get(node.alias)
         for condition in conditions:
-            for alias in sorted(condition.aliases & self.by_alias.keys()):
-                access = self.by_alias[alias]
-                if len(condition.aliases) > 1:
-                    self._add(access, access.joins, condition)
-                elif self.by_alias.get(node.alias) is access:
+            aliases = condition.aliases
+            if len(aliases) > 1:
+                aliases &= self._joinable(node)
+            for access in (self.by_alias[a] for a in sorted(aliases & self.by_alias.keys())):
+                if access is scanned and len(aliases) == 1:
                     self._add(access, access.filters, condition)
+                elif len(condition.aliases) > 1 or condition.has_parameter:
+                    self._add(access, access.joins, condition)
+
+    def _joinable(self, node: Node) -> set[str]:
+        """The aliases of the node's own query level. To it, an outer level's values are given."""
+        while node.parent and node.role != "SubPlan" and node.parent.type in _ONE_LEVEL:
+            node = node.parent
+        if node not in self._levels:
+            aliases = {below.alias for below in node.walk()}
+            self._levels[node] = aliases | {
+                self.by_alias[a].alias for a in aliases & self.by_alias.keys()
+            }
+        return self._levels[node]
 
     def _add(self, access: Access, predicates: list[Predicate], condition: Expression) -> None:
         if all(known.expression != condition for known in predicates):
@@ -99,11 +132,16 @@ class Accesses:
         """The plan shows one join order's conditions. Another may need a = c for a = b = c."""
         for access in self.all:
             for join in access.joins:
-                if (other := self.joined_column(join)) and join.column:
+                other = self.joined_column(join)
+                if other and join.column and self._is_mutual(join, other):
                     pair = {ColumnRef(access.alias, join.column), other}
                     linked = [known for known in self.equal_columns if known & pair]
                     self.equal_columns = [k for k in self.equal_columns if k not in linked]
                     self.equal_columns.append(pair.union(*linked))
+
+    def _is_mutual(self, join: Predicate, other: ColumnRef) -> bool:
+        partner = self.by_alias.get(other.alias)
+        return partner is None or any(j.expression == join.expression for j in partner.joins)
 
     def _read_orders(self, node: Node) -> None:
         if node.type in INDEX_SCANS and (access := self.by_alias.get(node.alias)):

@@ -4,19 +4,28 @@ It starts from the textbook estimate and multiplies in a correction for each set
 true count is known, from the first run or from a sample.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from math import prod
 from typing import NamedTuple
 
 from sql_surgeon.plan.access import Access, Accesses
 from sql_surgeon.plan.predicates import Predicate, read_predicate
-from sql_surgeon.plan.tree import CONDITIONS, JOINS, RELAYS, TABLE_SCANS, Node, Plan
+from sql_surgeon.plan.tree import (
+    CONDITIONS,
+    JOIN_CONDITIONS,
+    JOINS,
+    RELAYS,
+    TABLE_SCANS,
+    Node,
+    Plan,
+)
 from sql_surgeon.text.expression import ColumnRef, Expression
 
 Group = frozenset[Access]
-Shares = Mapping[Access, Mapping[Expression | None, float]]
 
 FEWEST_ROWS = 0.3  # stands for a count of zero, which would wipe out every product
+_HIGHEST_FLOOR = 100
 _DEFAULT_DISTINCT = 200
 _RANGE_SHARE, _OTHER_SHARE, _SUBPLAN_SHARE = 1 / 3, 0.05, 0.5
 
@@ -32,40 +41,84 @@ class Count(NamedTuple):
         return (self.hits + 1) / (self.part + 1 / max(guess, 1e-9))
 
 
+@dataclass(frozen=True)
+class Samples:
+    """What was counted. Whatever is missing is guessed."""
+
+    # Each filter's share of its table, and under None that of all together.
+    shares: Mapping[Access, Mapping[Expression | None, float]] = field(default_factory=dict)
+    # A table's rows that join a filtered lookup table: with its own filters, and without.
+    pairs: Mapping[tuple[Access, Access], tuple[Count, Count]] = field(default_factory=dict)
+
+
 class Cardinalities:
-    def __init__(
-        self, accesses: Accesses, plan: Plan, shares: Shares, pairs: Mapping[Group, Count]
-    ) -> None:
-        """`shares` has each filter's share of its table, and under None that of all together."""
+    def __init__(self, accesses: Accesses, plan: Plan, samples: Samples) -> None:
         self.accesses = accesses
-        self._shares = shares
-        self._corrections: list[tuple[Group, float]] = []
+        self._samples = samples
+        self._filters = {test.expression for access in accesses for test in access.filters}
+        self._corrections = list(self._composite_keys())
         self._rows: dict[Group, float] = {}
+        self._groups: dict[Node, Group | None] = {}
+        self._aliases: dict[Node, tuple[set[str], set[str]]] = {}
         self._observed: dict[object, float] = {}
-        known: dict[Group, Count] = dict(pairs)
+        self._known = {frozenset(pair): counts[0] for pair, counts in samples.pairs.items()}
+        self._floors: list[tuple[Group, float]] = []
         for node in plan.nodes:
-            if node.loops and not node.may_stop_early and not self.depends_on_outer(node):
-                rows = node.rows * (node.processes if _is_partial(node) else 1)
-                group = self.group(node)
-                if group and (node.type in JOINS or all(len(a.scans) == 1 for a in group)):
-                    known[group] = Count(round(rows), 1)
-                elif not group:
-                    self._observed[_signature(node)] = rows
-        for group in sorted(known, key=len):
-            guess = max(self.rows(group), 1e-9)
-            self._corrections.append((group, known[group].rows(guess) / guess))
-            self._rows.clear()
+            self._observe(node)
+        for group in sorted(self._known, key=len):
+            guess = max(self._product(group), 1e-9)
+            self._corrections.append((group, self._known[group].rows(guess) / guess))
+
+    def _observe(self, node: Node) -> None:
+        if not node.loops or node.may_stop_early or self.depends_on_outer(node):
+            return
+        rows, group = node.rows * (node.processes if _is_partial(node) else 1), self.group(node)
+        if not group:
+            self._observed[_signature(node)] = rows
+        elif node.type in JOINS or all(len(access.scans) == 1 for access in group):
+            self._known[group] = Count(round(rows), 1)
+            # Rows that came out of a join had their parts in each join within it.
+            self._floors.append((group, min(rows, _HIGHEST_FLOOR) ** 0.5))
+
+    def _composite_keys(self) -> Iterator[tuple[Group, float]]:
+        """A join on a whole key of several columns finds one row, though each column has many."""
+        for access in self.accesses:
+            for key in (key for key in access.table.unique_keys if len(key) > 1):
+                own = {ColumnRef(access.alias, name) for name in key}
+                linked = [columns for columns in self.accesses.equal_columns if columns & own]
+                aliases = [{column.alias for column in columns} for columns in linked]
+                partners = (
+                    set.intersection(*aliases) - {access.alias}
+                    if len(linked) == len(key)
+                    else set()
+                )
+                for partner in partners & self.accesses.by_alias.keys():
+                    pair = frozenset([access, self.accesses.by_alias[partner]])
+                    yield pair, max(1, prod(map(self.distinct, own)) / max(1, access.table.rows))
 
     def rows(self, group: Group) -> float:
         """Of the inner join of these accesses, filters applied."""
         if group not in self._rows:
-            rows = prod(a.rows * self.share(a, (f.expression for f in a.filters)) for a in group)
-            aliases = {access.alias for access in group}
-            for columns in self.accesses.equal_columns:
-                counts = sorted(self.distinct(c) for c in columns if c.alias in aliases)
-                rows /= prod(counts[1:])
-            self._rows[group] = rows * prod(c for part, c in self._corrections if part <= group)
+            floor = max((rows for whole, rows in self._floors if group < whole), default=0)
+            self._rows[group] = max(self._product(group), floor if group not in self._known else 0)
         return self._rows[group]
+
+    def _product(self, group: Group) -> float:
+        rows = prod(a.rows * self.share(a, (f.expression for f in a.filters)) for a in group)
+        aliases = {access.alias for access in group}
+        for columns in self.accesses.equal_columns:
+            counts = sorted(self.distinct(c) for c in columns if c.alias in aliases)
+            rows /= prod(counts[1:])
+        return rows * prod(factor for part, factor in self._corrections if part <= group)
+
+    def skew(self, access: Access, lookup: Access) -> float | None:
+        """The rows of a table for each row that passes the filters of a lookup table."""
+        if counts := self._samples.pairs.get((access, lookup)):
+            return counts[1].rows(None) / self.rows(frozenset([lookup])) if counts[1].hits else None
+        return None
+
+    def is_join(self, condition: Expression) -> bool:
+        return len(condition.aliases) > 1 and condition not in self._filters
 
     def observed(self, node: Node) -> float | None:
         """The rows that the same step gave in the first run, where it is no plain join."""
@@ -74,7 +127,7 @@ class Cardinalities:
 
     def share(self, access: Access, conditions: Iterable[Expression]) -> float:
         """The part of a table that passes the conditions."""
-        measured = self._shares.get(access, {})
+        measured = self._samples.shares.get(access, {})
         conditions = [condition.bare for condition in conditions]
         counted = {condition for condition in conditions if condition in measured}
         rest = (
@@ -108,36 +161,47 @@ class Cardinalities:
 
     def group(self, node: Node) -> Group | None:
         """The accesses that a node joins, if it does nothing but scan and inner-join."""
-        members, stack = set(), [node]
-        while stack:
-            node = stack.pop()
-            access = self.accesses.by_alias.get(node.alias)
-            if node.type in TABLE_SCANS and access:
-                members.add(access)
-            elif node.type in JOINS:
-                plain = all(self.equates(c) for c in node.conditions("Join Filter"))
-                if node.text("Join Type") != "Inner" or not plain:
-                    return None
-                stack += node.inputs
-            elif node.type in RELAYS or self._appends_partitions(node):
-                stack += node.inputs
-            else:
-                return None
-        return frozenset(members)
+        if node not in self._groups:
+            self._groups[node] = self._group(node)
+        return self._groups[node]
+
+    def _group(self, node: Node) -> Group | None:
+        if node.type in TABLE_SCANS and (access := self.accesses.by_alias.get(node.alias)):
+            return frozenset([access])
+        joins = node.text("Join Type") == "Inner" and all(
+            map(self.equates, self.accesses.conditions(node, *JOIN_CONDITIONS))
+        )
+        appends = node.type in ("Append", "Merge Append")
+        parts = (
+            [self.group(child) for child in node.inputs]
+            if joins or appends or node.type in RELAYS
+            else []
+        )
+        if not parts or None in parts or (appends and len(set(parts)) > 1):
+            return None
+        return frozenset(access for part in parts for access in part or ())
 
     def equates(self, condition: Expression) -> bool:
-        columns = set(self.accesses.canonical(condition).columns)
-        return any(columns <= equal for equal in self.accesses.equal_columns)
-
-    def _appends_partitions(self, node: Node) -> bool:
-        accesses = {self.accesses.by_alias.get(scan.alias) for scan in node.walk() if scan.relation}
-        return node.type in ("Append", "Merge Append") and len(accesses) == 1
+        columns = set(condition.columns)
+        return len(columns) > 1 and any(columns <= equal for equal in self.accesses.equal_columns)
 
     def depends_on_outer(self, node: Node) -> bool:
         """Its rows are those for one row of some other table."""
-        inside = {n.alias for n in node.walk()}
-        inside |= {self.accesses.by_alias[a].alias for a in inside & self.accesses.by_alias.keys()}
-        return any(c.aliases - inside for n in node.walk() for c in n.expressions(*CONDITIONS))
+        scanned, joined = self._aliases_under(node)
+        return not joined <= scanned
+
+    def _aliases_under(self, node: Node) -> tuple[set[str], set[str]]:
+        """Those that are scanned there, and those that join conditions mention."""
+        if node not in self._aliases:
+            access = self.accesses.by_alias.get(node.alias)
+            scanned = {access.alias if access else node.alias}
+            joins = filter(self.is_join, self.accesses.conditions(node, *CONDITIONS))
+            joined = {alias for join in joins for alias in join.aliases}
+            for child in node.children:
+                more_scanned, more_joined = self._aliases_under(child)
+                scanned, joined = scanned | more_scanned, joined | more_joined
+            self._aliases[node] = scanned, joined
+        return self._aliases[node]
 
 
 def _is_partial(node: Node) -> bool:

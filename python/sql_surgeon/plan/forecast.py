@@ -67,10 +67,27 @@ class _Walk:
                 inner = self.work(child, frozenset(), 1)
                 once += inner.whole + inner.once
             elif child.role == "SubPlan":
-                calls = work.rows * (2 if "SubPlan" in node.text("Filter") else 1)
+                calls = self._calls(node, child, work.rows)
                 inner = self.work(child, frozenset(), calls * loops)
                 run, once = run + calls * inner.whole, once + inner.once
         return Work(work.rows, run, work.startup, once)
+
+    def _calls(self, node: Node, subplan: Node, rows: float) -> float:
+        """How often one run of a node, which gives so many rows, evaluates a subplan."""
+        counts, name = self.counts, re.compile(re.escape(subplan.text("Subplan Name")) + r"\b")
+        if name.search(node.text("Index Cond")):
+            return 1
+        if access := counts.accesses.by_alias.get(node.alias):
+            tests = [c for c in counts.accesses.conditions(node, "Filter") if name.search(c.text)]
+            return min(access.rows, rows / max(counts.share(access, tests), 1e-12))
+        groups = [counts.group(child) for child in node.inputs] if node.type in JOINS else [None]
+        if (
+            all(groups)
+            and not counts.depends_on_outer(node)
+            and not name.search(node.text("Output"))
+        ):
+            return counts.rows(frozenset(access for group in groups for access in group or ()))
+        return rows
 
     def _join(self, node: Node, enclosing: Group, loops: float) -> Work:
         outer_node, inner_node = node.inputs
@@ -80,7 +97,7 @@ class _Walk:
         inner = self.work(inner_node, enclosing | joined, loops * (outer.rows if nested else 1))
         rows = self._join_rows(node, outer, inner, enclosing)
         once = outer.once + inner.once
-        test = evaluation(node.conditions("Join Filter"))
+        test = evaluation(self.counts.accesses.conditions(node, "Join Filter"))
         if nested:
             rescan = inner.whole + inner.rows * test
             if node.takes_first_match and not test:

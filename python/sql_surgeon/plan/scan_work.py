@@ -92,19 +92,17 @@ class ScanWork:
         ensured = lookups + _implied(next(iter(shapes.values())), access) if shapes else []
         residual = [c for c in self._accesses.conditions(node, "Filter") if c not in ensured]
         rows = self._rows(access, lookups + residual, outer) * leaf.rows / max(1, access.rows)
-        test = evaluation(residual)
+        test, passing = 0.0, 1.0
+        for condition in residual:  # each is tested only on the rows that passed those before it
+            test += passing * evaluation([condition])
+            passing *= self._counts.share(access, [condition])
         if any(map(_is_slow, residual)):
             test = max(test, self._slow_filters.get(access, 0) - SCANNED_ROW)
         if not shapes:
             pages = leaf.pages * (SCANNED_PAGE + self._page_read)
             return Work(rows, pages + leaf.rows * (SCANNED_ROW + test) + rows * ROW)
         shape = next(iter(shapes.values()))
-        # An index condition that the planner derived from a pattern does that pattern's work.
-        ranged = {column for lookup in lookups for column in lookup.columns}
-        tested = [c for c in residual if not ("~" in c.text and set(c.columns) <= ranged)]
-        found = min(leaf.rows, rows / max(self._counts.share(access, tested), 1e-12))
-        if not lookups and not shape.where:
-            found = leaf.rows
+        found = min(leaf.rows, max(rows, leaf.rows * self._found(access, ensured, residual, outer)))
         if shape.method == "brin":
             found = min(leaf.rows, found + leaf.rows * BRIN_RANGE_PAGES / max(1, leaf.pages))
             test += evaluation(lookups)
@@ -127,13 +125,42 @@ class ScanWork:
 
     def _rows(self, access: Access, conditions: list[Expression], outer: Group) -> float:
         counts = self._counts
-        joins = [condition for condition in conditions if len(condition.aliases) > 1]
+        joins = list(filter(counts.is_join, conditions))
         equal = [join for join in joins if counts.equates(join)]
         partners = {self._accesses.by_alias.get(alias) for join in equal for alias in join.aliases}
         if equal and partners - {access} <= outer:
             rows = counts.rows(outer | {access}) / max(counts.rows(outer), 1e-12)
             return rows * counts.share(access, (join for join in joins if join not in equal))
         return counts.rows(frozenset([access])) * counts.share(access, joins)
+
+    def _found(
+        self, access: Access, lookups: list[Expression], residual: list[Expression], outer: Group
+    ) -> float:
+        """The share of the table that the index leads to."""
+        counts = self._counts
+        # The planner derives a range from a pattern, and that range does the pattern's work.
+        ranged = {column for lookup in lookups for column in lookup.columns}
+        if patterns := [c for c in residual if "~" in c.text and set(c.columns) <= ranged]:
+            matched = {column for pattern in patterns for column in pattern.columns}
+            lookups = [*patterns, *(c for c in lookups if not matched & set(c.columns))]
+        keys = [
+            c
+            for c in lookups
+            if len(c.aliases) > 1 and c.comparison and c.comparison.operator == "="
+        ]
+        partners = [
+            self._accesses.by_alias.get(a) for key in keys for a in key.aliases - {access.alias}
+        ]
+        share = counts.share(access, keys)
+        if partners and partners[0] and len(set(partners)) == 1:
+            skew = counts.skew(access, partners[0]) if partners[0] in outer else None
+            # Several columns of one partner are a composite key, and not independent.
+            share = (
+                skew / max(1, access.rows)
+                if skew
+                else max(share, (len(keys) > 1) / max(1, partners[0].table.rows))
+            )
+        return share * counts.share(access, (c for c in lookups if c not in keys))
 
     def _entries(
         self, scan: Node, shape: Shape, access: Access, leaf: Table, found: float | None

@@ -133,11 +133,11 @@ class Expression:
     def columns(self) -> tuple[ColumnRef, ...]:
         return tuple(dict.fromkeys(column for _, column in self._column_places))
 
-    @property
-    def aliases(self) -> set[str]:
-        return {column.alias for column in self.columns}
+    @cached_property
+    def aliases(self) -> frozenset[str]:
+        return frozenset(column.alias for column in self.columns)
 
-    @property
+    @cached_property
     def column(self) -> ColumnRef | None:
         """The column, if the whole is nothing more."""
         return self.columns[0] if len(self.bare.tokens) == 3 and self.columns else None

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from sql_surgeon.errors import QueryError
 from sql_surgeon.plan.access import Access
-from sql_surgeon.plan.cardinality import Cardinalities, Count, Group
+from sql_surgeon.plan.cardinality import Cardinalities, Count, Samples
 from sql_surgeon.plan.predicates import Predicate
 from sql_surgeon.text.expression import Expression
 from sql_surgeon.text.quoting import identifier
@@ -17,7 +17,7 @@ SAMPLE_ROWS = 10_000
 _SECONDS_EACH = 1.0
 _SHARE_OF_SEARCH = 0.25
 _TRUSTED_HITS = 20
-_MOST_TESTS = 40
+_MOST_TESTS = 40  # twice as many still fit one function call
 
 
 def own_filters(baseline: Baseline, access: Access) -> list[Predicate]:
@@ -49,13 +49,13 @@ class _Counter:
         self._session = session
         self._baseline = baseline
         self._until = session.elapsed + session.settings.search_timeout * _SHARE_OF_SEARCH
+        self._parts: dict[Access, float] = {}
         self._accesses = [a for a in baseline.accesses if a.table.kind != "f" and a.rows]
 
     def cardinalities(self) -> Cardinalities:
         shares = {access: self._shares(access) for access in self._accesses}
-        return Cardinalities(
-            self._baseline.accesses, self._baseline.plan, shares, dict(self._pairs())
-        )
+        samples = Samples(shares, dict(self._pairs()))
+        return Cardinalities(self._baseline.accesses, self._baseline.plan, samples)
 
     def _shares(self, access: Access) -> dict[Expression | None, float]:
         filters = own_filters(self._baseline, access)
@@ -76,24 +76,26 @@ class _Counter:
                 shares[key] = min(1, rows / access.rows)
         return shares
 
-    def _pairs(self) -> Iterator[tuple[Group, Count]]:
+    def _pairs(self) -> Iterator[tuple[tuple[Access, Access], tuple[Count, Count]]]:
         """A filter on a small table picks keys that can be far more common, or rarer, than most."""
-        accesses = self._baseline.accesses
         for access in self._accesses:
-            tests = {}
-            for columns in accesses.equal_columns:
-                own = next((c for c in sorted(columns) if c.alias == access.alias), None)
-                for other in sorted(columns) if own else ():
-                    lookup = accesses.by_alias.get(other.alias)
-                    if own and lookup and self._is_lookup(lookup, other.name, access):
-                        tests[frozenset([access, lookup])] = (
-                            f"{identifier(own.alias)}.{identifier(own.name)} IN ("
-                            f"SELECT {identifier(other.name)} FROM"
-                            f" {sample_of(lookup, lookup.rows)[0]}"
-                            f" WHERE {all_of(lookup.filters)}) AND {all_of(access.filters)}"
-                        )
-            counts = self._count(access, list(tests.values()))
-            yield from ((pair, count) for pair, count in zip(tests, counts, strict=True) if count)
+            for lookup, matches in self._lookups(access):
+                filtered, whole = self._count(access, [all_of(access.filters), "true"], matches)
+                if filtered and whole:
+                    yield (access, lookup), (filtered, whole)
+
+    def _lookups(self, access: Access) -> Iterator[tuple[Access, str]]:
+        accesses = self._baseline.accesses
+        for columns in map(sorted, accesses.equal_columns):
+            own = next((column for column in columns if column.alias == access.alias), None)
+            for other in columns:
+                lookup = accesses.by_alias.get(other.alias)
+                if own and lookup and self._is_lookup(lookup, other.name, access):
+                    keys = (
+                        f"SELECT {identifier(other.name)} FROM"
+                        f" {sample_of(lookup, lookup.rows)[0]} WHERE {all_of(lookup.filters)}"
+                    )
+                    yield lookup, f"{identifier(own.alias)}.{identifier(own.name)} IN ({keys})"
 
     def _is_lookup(self, lookup: Access, key: str, access: Access) -> bool:
         return (
@@ -103,21 +105,22 @@ class _Counter:
             and all(own_filters(self._baseline, a) == a.filters for a in (lookup, access))
         )
 
-    def _count(self, access: Access, tests: list[str]) -> list[Count | None]:
+    def _count(self, access: Access, tests: list[str], among: str = "true") -> list[Count | None]:
         seconds = min(_SECONDS_EACH, self._until - self._session.elapsed)
-        if (
-            tests
-            and self._session.settings.execute
-            and len(access.scans) == len(access.table.leaves)
-        ):
+        unpruned = len(access.scans) == len(access.table.leaves)
+        if tests and self._session.settings.execute and unpruned:
             source, part = sample_of(access, SAMPLE_ROWS)
-            counts = ", ".join(f"count(*) FILTER (WHERE {test})" for test in tests)
+            counts = ", ".join(
+                f"pg_catalog.count(*) FILTER (WHERE {test})" for test in ["true", *tests]
+            )
             # Evaluated out of order, or without a view's rights, a filter can fail.
             with suppress(QueryError):
-                sql = f"SELECT to_json(ARRAY[count(*), {counts}]) FROM {source}"
+                sql = f"SELECT pg_catalog.json_build_array({counts}) FROM {source} WHERE {among}"
                 seen, *hits = self._session.fetch(sql, seconds)
-                part = part if part == 1 else min(0.999, seen / access.rows)
-                return [Count(count, part) if seen else None for count in hits]
+                if among == "true" and part < 1:  # whole pages are sampled, so the part varies
+                    self._parts[access] = min(0.999, seen / access.rows)
+                part = self._parts.get(access, part)
+                return [Count(count, part) if part else None for count in hits]
         return [None] * len(tests)
 
     def _planner_rows(self, access: Access, test: str) -> float | None:

@@ -106,8 +106,10 @@ def _guesses(query: Query, error: QueryError) -> Iterator[Query]:
         yield typed(int(named[1]), "text")
     elif error.sqlstate in _TYPE_ERRORS and (position := error.position):
         untyped = [
-            t for t in query.tokens if t.kind is Kind.PARAMETER and query.types[_number(t) - 1] == UNKNOWN
-        ]  # fmt: skip
+            t
+            for t in query.tokens
+            if t.kind is Kind.PARAMETER and query.types[_number(t) - 1] == UNKNOWN
+        ]
         for token in sorted(untyped, key=lambda t: abs(t.start - position))[:3]:
             yield from (typed(_number(token), name) for name in _GUESSES)
 

@@ -98,7 +98,7 @@ def _join_keys(need: Need) -> Iterator[Keys]:
     by_partner: dict[str, list[Key]] = defaultdict(list)
     for join in _usable(need, need.joins):
         if join.operator == "=" and join.value:
-            by_partner[min(join.value.aliases)].append(key_of(join))
+            by_partner[min(join.value.aliases, default="")].append(key_of(join))
     for columns in need.counts.accesses.equal_columns if need.joins else ():
         for own in sorted(c for c in columns if c.alias == need.access.alias):
             for other in sorted(columns - {own}):
