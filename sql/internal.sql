@@ -41,7 +41,7 @@ $$;
 COMMENT ON FUNCTION surgeon._call IS 'Internal: gives the Python package''s result, or raises its error.';
 
 -- A cursor refuses two statements, and read-only holds only within the call that sets it.
-CREATE FUNCTION surgeon._fetch(statement text, read_only boolean) RETURNS text
+CREATE FUNCTION surgeon._run(statement text, gives_rows boolean, read_only boolean) RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
     portal pg_catalog.refcursor;
@@ -50,13 +50,23 @@ BEGIN
     IF read_only THEN
         SET LOCAL transaction_read_only = on;
     END IF;
-    OPEN portal NO SCROLL FOR EXECUTE statement;
-    FETCH portal INTO result;
-    CLOSE portal;
+    IF gives_rows THEN
+        OPEN portal NO SCROLL FOR EXECUTE statement;
+        FETCH portal INTO result;
+        CLOSE portal;
+    ELSE
+        EXECUTE statement;
+    END IF;
     RETURN result;
+EXCEPTION WHEN OTHERS THEN
+    IF pg_catalog.getdatabaseencoding() OPERATOR(pg_catalog.=) 'UTF8' THEN
+        RAISE;
+    END IF;
+    -- PL/Python takes an error's text for UTF-8, and aborts the whole call if it is not.
+    RAISE USING ERRCODE = SQLSTATE, MESSAGE = pg_catalog.regexp_replace(SQLERRM, '[^ -~]', '?', 'g');
 END
 $$;
-COMMENT ON FUNCTION surgeon._fetch IS 'Internal: the first value of exactly one statement.';
+COMMENT ON FUNCTION surgeon._run IS 'Internal: runs a statement with the caller''s rights, and gives its first value.';
 
 CREATE FUNCTION surgeon._record(document jsonb) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

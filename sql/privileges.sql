@@ -19,7 +19,7 @@ BEGIN ATOMIC
         role,
         'USAGE ON SCHEMA surgeon',
         'EXECUTE ON FUNCTION surgeon.diagnose, surgeon.diagnose_json, surgeon.analyze_plan, surgeon.script, '
-            'surgeon.health, surgeon.purge, surgeon._call, surgeon._python, surgeon._fetch, surgeon._record',
+            'surgeon.health, surgeon.purge, surgeon._call, surgeon._python, surgeon._run, surgeon._record',
         'SELECT ON surgeon.settings, surgeon.stored_settings',
         'SELECT, INSERT ON surgeon.diagnoses, surgeon.findings, surgeon.recommendations',
         'DELETE ON surgeon.diagnoses',

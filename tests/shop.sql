@@ -33,4 +33,4 @@ INSERT INTO colour VALUES (1, 'red'), (2, 'green');
 
 CREATE VIEW sale AS SELECT id, customer_id AS buyer, amount FROM purchase;
 CREATE SEQUENCE ticket;
-GRANT USAGE ON SEQUENCE ticket TO reader;
+GRANT USAGE, SELECT ON SEQUENCE ticket TO reader;

@@ -1,10 +1,10 @@
 """A user at a psql prompt, for tests to speak through."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import psycopg
-from psycopg.rows import namedtuple_row
+from psycopg.rows import namedtuple_row, tuple_row
 
 
 def one_line(text):
@@ -13,8 +13,9 @@ def one_line(text):
 
 @dataclass
 class Result:
-    user: "User"
+    user: "User" = field(repr=False)
     rows: list
+    record: tuple = field(repr=False)
 
     def of(self, *kinds):
         return [row for row in self.rows if row.kind in kinds]
@@ -43,10 +44,6 @@ class Result:
     @property
     def advice(self):
         return [row for row in self.rows if row.sql]
-
-    @property
-    def record(self):
-        return self.user.rows("SELECT * FROM surgeon.diagnoses WHERE id = %s", self.rows[0].id)[0]
 
     @property
     def findings(self):
@@ -85,8 +82,11 @@ class User:
     def rows(self, sql, *values):
         return self.connection.execute(sql, values or None).fetchall()
 
+    def tuples(self, sql, *values):
+        return self.connection.cursor(row_factory=tuple_row).execute(sql, values or None).fetchall()
+
     def value(self, sql, *values):
-        return self.rows(sql, *values)[0][0]
+        return self.tuples(sql, *values)[0][0]
 
     def table(self, name, select, rows=50_000):
         """A table of `select` over i from 1 to `rows`, vacuumed, analyzed and readable by all."""
@@ -104,10 +104,14 @@ class User:
 
     def diagnose(self, query, ddl=None, run_benchmark=False, **options):
         sql = "SELECT * FROM surgeon.diagnose(%s, %s, %s, %s)"
-        return Result(self, self.rows(sql, query, ddl, run_benchmark, json.dumps(options)))
+        return self._result(self.rows(sql, query, ddl, run_benchmark, json.dumps(options)))
 
     def analyze_plan(self, plan):
-        return Result(self, self.rows("SELECT * FROM surgeon.analyze_plan(%s)", plan))
+        return self._result(self.rows("SELECT * FROM surgeon.analyze_plan(%s)", plan))
+
+    def _result(self, rows):
+        stored = self.rows("SELECT * FROM surgeon.diagnoses WHERE id = %s", rows[0].id)
+        return Result(self, rows, stored[0] if stored else None)
 
     def plan(self, query, options="FORMAT JSON"):
         return self.value(f"EXPLAIN ({options}) {query}")
@@ -136,6 +140,6 @@ class User:
                 "SELECT locktype, relation, objid, mode FROM pg_locks"
                 " WHERE pid = pg_backend_pid() AND (locktype = 'advisory' OR relation > 16384"
                 " AND relation NOT IN (SELECT oid FROM pg_class"
-                " WHERE relnamespace = 'surgeon'::regnamespace))"
+                " WHERE relnamespace::regnamespace::text IN ('surgeon', 'pg_toast')))"
             ),
         }

@@ -75,7 +75,7 @@ def test_locks_and_settings_that_a_function_takes_are_given_back(owner):
 
 def test_the_server_itself_refuses_a_second_statement(reader):
     with pytest.raises(psycopg.errors.InvalidCursorDefinition):
-        reader.run("SELECT surgeon._fetch('SELECT 1; SELECT nextval(''ticket'')', false)")
+        reader.run("SELECT surgeon._run('SELECT 1; SELECT nextval(''ticket'')', true, false)")
 
 
 def test_a_query_that_cannot_finish_still_gets_advice(reader):

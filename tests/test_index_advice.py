@@ -20,6 +20,9 @@ import pytest
         ("SELECT * FROM purchase WHERE shipped_at IS NULL ORDER BY amount LIMIT 9", ["purchase (amount) WHERE shipped_at IS NULL"]),
         ("SELECT * FROM purchase WHERE status = 'open' ORDER BY amount LIMIT 9", ["purchase (amount) WHERE status = 'open'::text"]),
         ("SELECT * FROM customer WHERE lower(email) = 'buyer5@example.com'", ["customer (lower((email)::text))"]),
+        ("SELECT * FROM colour, customer WHERE lower(email) = 'buyer5@example.com'", ["customer (lower((email)::text))"]),
+        ("SELECT * FROM colour c JOIN article ON lower(title) = c.name", ["article (lower(title))"]),
+        ("SELECT * FROM (SELECT * FROM article) a WHERE tags && '{g7}'", ["article USING gin (tags)"]),
         ("SELECT * FROM article WHERE facts ->> 'sku' = 's5'", ["article ((facts ->> 'sku'::text))"]),
         ("SELECT * FROM customer WHERE name LIKE 'Abc%'", ["customer (name text_pattern_ops)"]),
         ("SELECT * FROM article WHERE title ILIKE '%abcd%'", ["article USING gin (title gin_trgm_ops)"]),
@@ -51,6 +54,7 @@ def test_the_advice_is_this_and_once_applied_it_is_used_and_enough(owner, query,
         "SELECT * FROM purchase WHERE status = 'paid'",
         "SELECT * FROM purchase WHERE upper(status) = 'PAID'",
         "SELECT * FROM purchase",
+        "SELECT * FROM purchase ORDER BY abs(amount - 500) LIMIT 1",
         "SELECT * FROM article WHERE title LIKE '%ab%'",
         "SELECT * FROM article WHERE tags && '{all}'",
         "SELECT * FROM purchase WHERE amount + random() < 5",
@@ -85,7 +89,7 @@ def test_a_chain_of_joins_gets_all_its_links(blank):
 
 @pytest.mark.needs("hypopg")
 def test_brin_for_a_wide_range_on_a_column_in_table_order(blank):
-    blank.table("log", "i AS at, repeat('x', 150) AS pad", rows=300_000)
+    blank.table("log", "i AS at, md5(i::text) AS pad", rows=300_000)
     result = blank.diagnose("SELECT * FROM log WHERE at BETWEEN 100000 AND 160000")
     assert result.indexes == ["log USING brin (at)"]
 

@@ -70,6 +70,8 @@ def test_a_database_that_is_not_utf8(blank):
             '"gr\u00f6\u00dfe" (n)'
         ]
 
+        assert "42P01" in user.diagnose('TABLE "n\u00f6"').error
+
 
 def test_health_names_the_fix(blank):
     blank.run("DROP EXTENSION pg_trgm")

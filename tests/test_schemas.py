@@ -97,6 +97,11 @@ def test_partitions_get_one_index_as_a_recipe_that_runs(partitioned, query, tria
     assert sum("CONCURRENTLY" in sql for sql in result.statements("index")) == 4
 
 
+def test_a_gin_on_partitions(partitioned):
+    result = advice_works(partitioned, "SELECT * FROM p WHERE pad LIKE '%abcd%'")
+    assert "ONLY public.p USING gin (pad gin_trgm_ops)" in result.indexes
+
+
 def test_a_partitions_own_index_is_attached_not_doubled(partitioned):
     partitioned.run("CREATE INDEX own ON p1 (n)")
     advice_works(partitioned, "SELECT * FROM p WHERE n = 5")

@@ -30,7 +30,7 @@ def test_noise_never_changes_what_the_server_reads(reader, seed):
     for _ in range(100):
         clean, noisy = random_query(rng)
         statement = read_statement(rng.choice(BEGINNINGS) + noisy + rng.choice(ENDINGS))
-        assert tuple(reader.rows(statement.sql)[0]) == tuple(reader.rows(clean)[0])
+        assert reader.tuples(statement.sql) == reader.tuples(clean)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -28,7 +28,7 @@ def test_the_sandbox_times_both_plans_on_copies_alone(reader):
 
 def test_a_small_sample_still_has_rows_that_filter_and_join(reader):
     benchmark = reader.diagnose(JOIN, run_benchmark=True, sandbox_rows=500).record.benchmark_result
-    assert benchmark["plan_before"][0]["Plan"]["Actual Rows"] == len(reader.rows(JOIN)) > 0
+    assert benchmark["plan_before"][0]["Plan"]["Actual Rows"] == len(reader.tuples(JOIN)) > 0
     for node in relations(benchmark["plan_before"]):
         assert node["Actual Rows"] + node.get("Rows Removed by Filter", 0) <= 500
 

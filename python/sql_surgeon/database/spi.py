@@ -22,11 +22,13 @@ class SpiDatabase:
             return list(_prepared(sql, len(values)).execute(values))
 
     def execute(self, sql: str) -> None:
-        with _translated_errors():
-            plpy.execute(sql)
+        # As a value, since PL/Python does not convert a statement's text to the server's encoding.
+        self.query("SELECT surgeon._run($1, false, false)", sql)
 
     def fetch(self, sql: str, *, read_only: bool) -> str | None:
-        rows = self.query("SELECT surgeon._fetch($1, $2::boolean) AS value", sql, str(read_only))
+        rows = self.query(
+            "SELECT surgeon._run($1, true, $2::boolean) AS value", sql, str(read_only)
+        )
         value: str | None = rows[0]["value"]
         return value
 

@@ -74,10 +74,10 @@ def _reason(index: ExistingIndex, lead: Key, tests: list[Predicate], share: floa
         return "its column is in one arm of an OR, and every arm needs an index on this table"
     if not direct:
         return f"it is on {lead.sql}, and the query tests {tests[0].expression.readable}"
-    if share > _WORTH_AN_INDEX:
-        return f"the condition keeps {percent(share)} of the rows, so reading the table is cheaper"
     if index.shape.method == "btree" and not any(t.operator in _BTREE_OPERATORS for t in direct):
         return f"this B-tree cannot serve {direct[0].expression.readable}"
+    if share > _WORTH_AN_INDEX:
+        return f"the condition keeps {percent(share)} of the rows, so reading the table is cheaper"
     if lead.collation or lead.opclass:
         return (
             f"it was built for {lead.collation or lead.opclass}, which the condition does not use"

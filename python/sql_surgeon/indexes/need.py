@@ -11,11 +11,19 @@ from sql_surgeon.plan.access import Access, Order
 from sql_surgeon.plan.cardinality import Cardinalities
 from sql_surgeon.plan.predicates import Predicate
 from sql_surgeon.text.expression import Expression
+from sql_surgeon.text.lexer import Kind
 from sql_surgeon.text.quoting import identifier
+from sql_surgeon.trials.effects import called_names
 from sql_surgeon.trials.what_if import Index
 
 # A filter that keeps more than this is not worth an index of its own.
 SELECTIVE = 0.4
+_EXTRACTING = frozenset(
+    """-> ->> #> #>> || % / * & btrim coalesce date_part date_trunc extract floor
+    json_extract_path_text jsonb_extract_path jsonb_extract_path_text left lower ltrim md5 nullif
+    numeric regexp_replace replace reverse right round rtrim split_part substr substring timezone
+    translate trim trunc upper varying zone""".split()
+)
 _NO_KEY = (Key("1"),)
 
 
@@ -84,6 +92,15 @@ class Need:
             return index
         where = " AND ".join(f"({test.expression.local})" for test in tests)
         return replace(index, stand_ins=(Shape(_NO_KEY, where=where),), probe=f"WHERE {where}")
+
+
+def is_reusable(key: Key) -> bool:
+    """Its literals, if any, say what to extract, and are not a value that this call looks for."""
+    tokens = key.expression.tokens
+    if not any(token.kind in (Kind.STRING, Kind.NUMBER) for token in tokens):
+        return True
+    operators = {token.text for token in tokens if token.kind is Kind.OPERATOR}
+    return operators | called_names(tokens) <= _EXTRACTING
 
 
 def key_of(test: Predicate, opclass: str | None = None) -> Key:

@@ -95,12 +95,13 @@ def _build_would_fail(session: Session, index: Index) -> Rejection | None:
         or not (session.settings.execute or shape.columns & long)
     ):
         return None
-    sizes = [f"coalesce(pg_column_size({value}), 0)" for value in risky]
+    sizes = [f"coalesce(pg_catalog.pg_column_size({value}), 0)" for value in risky]
     widest = " ".join(
         f"WHEN {size} THEN {literal(value)}" for size, value in zip(sizes, risky, strict=True)
     )
     sql = (
-        f"SELECT to_json(CASE greatest({', '.join(sizes)}) {widest} END) FROM {table.own_rows}"
+        f"SELECT pg_catalog.to_json(CASE greatest({', '.join(sizes)}) {widest} END) FROM"
+        f" {table.own_rows}"
         f" WHERE CASE WHEN {shape.where or 'true'} THEN {' + '.join(sizes)} >"
         f" {LONGEST_BTREE_ENTRY} END LIMIT 1"
     )

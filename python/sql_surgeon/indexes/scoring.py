@@ -63,6 +63,8 @@ class Scorer:
         freed = sum(old.bytes for old in made_redundant(index))
         added = max(index.bytes - freed, index.bytes / 4)
         shape = index.shape
+        if shape.method == "brin":  # next to nothing to store or to keep up
+            return EACH_COLUMN
         return (
             EACH_INDEX
             + EACH_COLUMN * (len(shape.keys) + len(shape.include))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from sql_surgeon.errors import QueryError, Timeout
 from sql_surgeon.indexes.candidates import candidates
@@ -13,6 +14,7 @@ from sql_surgeon.plan.attribution import shares
 from sql_surgeon.plan.cardinality import Cardinalities
 from sql_surgeon.plan.forecast import Forecast
 from sql_surgeon.plan.scan_work import Storage
+from sql_surgeon.plan.tree import Plan
 from sql_surgeon.trials.baseline import Baseline
 from sql_surgeon.trials.building import SamplePlanner
 from sql_surgeon.trials.hypothetical import HypotheticalPlanner, hypopg_schema
@@ -43,32 +45,53 @@ def select_indexes(
     session: Session, baseline: Baseline, counts: Cardinalities, budget: Budget, seconds: float
 ) -> Selection | None:
     """None if no search was possible, and then a note says why."""
-    pool = candidates(session, baseline, counts)
-    has_hypopg = hypopg_schema(session) is not None
-    hypothetical = [index for index in pool if index.stand_ins]
-    attempts = [(False, hypothetical)] if has_hypopg else []
-    if pool:
-        needs_builds = _weighs_on_plan(baseline, [index for index in pool if not index.stand_ins])
-        attempts.insert(0 if needs_builds else len(attempts), (True, pool))
-    for on_sample, offered in attempts:
+    pool, until = candidates(session, baseline, counts), session.elapsed + seconds
+
+    def attempt(on_sample: bool, offered: list[Index]) -> Selection | None:
         try:
             with _planner(session, baseline, on_sample) as (planner, sample):
                 without = planner.plan(frozenset(), session.remaining)
                 assert without is not None  # no hypothetical index, ours or the caller's, is in it
                 scorer = _scorer(session, baseline, counts, without.plan.planning_ms)
-                search = Search(session, planner, scorer, scorer.outcome(without), budget, seconds)
-                selection = replace(_search_and_review(session, search, offered), sample=sample)
+                search = Search(
+                    session,
+                    planner,
+                    scorer,
+                    scorer.outcome(without),
+                    budget,
+                    until - session.elapsed,
+                )
+                selection = _search_and_review(session, search, offered)
         except Timeout:
             raise
         except QueryError as error:
-            how = "on a sample" if on_sample else "with hypopg"
-            session.note(f"Indexes could not be tried {how}: {error}.")
-            continue
-        _report(session, search, planner, sample, has_hypopg)
-        return selection
-    if pool and not has_hypopg:
-        session.note(f"No index was searched for, as hypopg is not created. {_GET_HYPOPG}")
-    return None
+            session.note(
+                f"Indexes could not be tried {'on a sample' if on_sample else 'with hypopg'}:"
+                f" {error}."
+            )
+            return None
+        _report(session, search, planner)
+        return replace(selection, sample=sample)
+
+    has_hypopg = hypopg_schema(session) is not None
+    first = attempt(False, [index for index in pool if index.stand_ins]) if has_hypopg else None
+    doubtful = {index for index in pool if _beyond_hypopg(index)}
+    if not pool or (
+        first and not _still_read_whole(first.best.plan, doubtful - first.best.indexes)
+    ):
+        return first
+    second = attempt(True, pool)
+    if first and not (second and second.best.indexes & doubtful):
+        return first
+    if not has_hypopg:
+        done = f"indexes were built on {second.sample} instead" if second else "no index was tried"
+        session.note(f"hypopg is not created, so {done}. {_GET_HYPOPG}")
+    elif second:
+        session.note(
+            "hypopg cannot judge every index for this query,"
+            f" so they were built on {second.sample}."
+        )
+    return second
 
 
 @contextmanager
@@ -83,14 +106,18 @@ def _planner(
         yield SamplePlanner(sandbox, sandbox.query(baseline.query)), sandbox.description
 
 
-def _weighs_on_plan(baseline: Baseline, indexes: list[Index]) -> bool:
-    """A table of these indexes takes enough of the time to justify copying the tables."""
-    tables, share = {index.table for index in indexes}, shares(baseline.plan)
-    scans = [
-        scan for access in baseline.accesses if access.table in tables for scan in access.scans
-    ]
-    joins = {scan.parent for scan in scans if scan.parent and scan.parent.type == "Materialize"}
-    nodes = {*scans, *joins, *(node.parent for node in [*scans, *joins] if node.parent)}
+def _beyond_hypopg(index: Index) -> bool:
+    """hypopg judges an expression reliably only where a filter tests it against a constant."""
+    on_expression = any(shape.has_expression and not shape.where for shape in index.stand_ins)
+    return not index.stand_ins or (on_expression and not (index.probe or "").startswith("WHERE"))
+
+
+def _still_read_whole(plan: Plan, indexes: set[Index]) -> bool:
+    """The plan spends enough on these indexes' tables to justify copying the tables."""
+    tables = {(leaf.schema, leaf.name) for index in indexes for leaf in index.table.leaves}
+    scans = [scan for scan in plan.of_type("Seq Scan") if scan.relation in tables]
+    nodes = {node for scan in scans for node in (scan, *islice(scan.ancestors(), 2))}
+    share = shares(plan)
     return sum(share[node] for node in nodes) >= _HEAVY_SCAN
 
 
@@ -138,17 +165,7 @@ def _search_and_review(session: Session, search: Search, pool: list[Index]) -> S
     )
 
 
-def _report(
-    session: Session, search: Search, planner: Planner, sample: str | None, has_hypopg: bool
-) -> None:
-    if sample and has_hypopg:
-        session.note(
-            f"hypopg cannot judge every index for this query, so they were built on {sample}."
-        )
-    elif sample:
-        session.note(
-            f"hypopg is not created, so indexes were built on {sample} instead. {_GET_HYPOPG}"
-        )
+def _report(session: Session, search: Search, planner: Planner) -> None:
     if search.timed_out:
         limit = duration(session.settings.search_timeout * 1000)
         session.note(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from sql_surgeon.database.schema import Table
 from sql_surgeon.errors import QueryError, Timeout
 from sql_surgeon.indexes.candidates import needs, proposals
+from sql_surgeon.indexes.need import Need, key_of
 from sql_surgeon.plan.cardinality import Cardinalities, Samples
 from sql_surgeon.plan.tree import SORTS
 from sql_surgeon.text.quoting import identifier
@@ -29,7 +30,7 @@ def by_structure(session: Session, baseline: Baseline) -> list[Index]:
     offered: list[Index] = []
     for need in needs(session, baseline, counts):
         if need.table.temporary:
-            wanted = (index for index in proposals(need) if _is_plain(index))
+            wanted = (index for index in proposals(need) if _is_plain(need, index))
             offered += _widest([i for i in wanted if not i.table.has_index(i.shape)])
     with session.db.scratch():
         names, unbuilt = _built(session, list(dict.fromkeys(offered))[:_MOST_OFFERED])
@@ -42,12 +43,12 @@ def by_structure(session: Session, baseline: Baseline) -> list[Index]:
     return [index for name, index in names.items() if name in used] + unbuilt
 
 
-def _is_plain(index: Index) -> bool:
-    """Whether an INCLUDE list, a predicate or a second extension pays depends on the data."""
-    shape = index.shape
-    return (
-        not shape.include and not shape.where and (shape.method == "btree" or len(shape.keys) == 1)
-    )
+def _is_plain(need: Need, index: Index) -> bool:
+    """Whether an INCLUDE list, a predicate or a key that only covers pays depends on the data."""
+    shape, joined = index.shape, {key_of(join) for join in need.joins}
+    covers = shape.keys[0] not in joined and shape.keys[-1] in joined
+    combined = shape.method != "btree" and len(shape.keys) > 1
+    return not (shape.include or shape.where or covers or combined)
 
 
 def _widest(indexes: list[Index]) -> list[Index]:

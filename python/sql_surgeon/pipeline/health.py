@@ -65,7 +65,7 @@ def _extensions(session: Session) -> Iterator[Check]:
 
 def _deadline(session: Session) -> Check:
     try:
-        session.fetch("SELECT to_json(pg_catalog.pg_sleep(2)::text)", 0.1)
+        session.fetch("SELECT pg_catalog.to_json(pg_catalog.pg_sleep(2)::text)", 0.1)
     except Timeout:
         return Check("deadline", True, "query_timeout can stop a query")
     except (QueryError, AttributeError) as error:

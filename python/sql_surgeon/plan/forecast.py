@@ -8,13 +8,13 @@ processor time of each step. The result is in rough milliseconds, and is never s
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import exp, log2
+from math import exp, log2, prod
 
 from sql_surgeon.database.schema import Shape
 from sql_surgeon.plan.attribution import is_hashed
 from sql_surgeon.plan.cardinality import Cardinalities, Group
 from sql_surgeon.plan.scan_work import ROW, ScanWork, Storage, Work, evaluation
-from sql_surgeon.plan.tree import GATHERS, JOINS, RELAYS, SORTS, TABLE_SCANS, Node, Plan
+from sql_surgeon.plan.tree import GATHERS, JOINS, RELAYS, TABLE_SCANS, Node, Plan
 
 # Nanoseconds, as in scan_work.
 HASHED_ROW = 150
@@ -114,8 +114,9 @@ class _Walk:
             if self.counts.depends_on_outer(inner_node):
                 return Work(rows, run, outer.startup + inner.whole, once)
             return Work(rows, run, outer.startup, once + inner.whole)
-        run = (
-            outer.run + inner.run + (outer.rows + inner.rows) * 2 * COMPARISON + rows * (ROW + test)
+        run = rows * (ROW + test) + sum(
+            (work.run + work.rows * 2 * COMPARISON) * _part_merged(node, side)
+            for work, side in ((outer, outer_node), (inner, inner_node))
         )
         return Work(rows, run, outer.startup + inner.startup, once)
 
@@ -189,13 +190,14 @@ class _Walk:
                 else child.rows * HASH_PROBE * _cache_penalty(rows) + rows * HASHED_ROW
             )
             return Work(rows, rows * ROW, child.whole + work + hashing, once)
-        each = (
-            WRITTEN_ROW
-            if node.type == "ModifyTable"
-            else 5 * COMPARISON
-            if node.type in SORTS
-            else ROW
-        )
+        if node.type == "Incremental Sort":  # it reads a whole group before it gives a row
+            presorted = node.expressions("Sort Key")[: len(node.fields["Presorted Key"])]
+            groups = max(
+                1.0, prod(self.counts.distinct(c) for key in presorted for c in key.columns)
+            )
+            run = child.run + rows * COMPARISON * (2 + log2(1 + rows / groups))
+            return Work(rows, run * (1 - 1 / groups), child.startup + run / groups, once)
+        each = WRITTEN_ROW if node.type == "ModifyTable" else ROW
         return Work(rows, child.run + child.rows * each, child.startup, once)
 
 
@@ -205,6 +207,11 @@ def rows_wanted(limit: Node) -> float:
     extra = sum(child.cost for child in limit.children if child.role == "InitPlan")
     part = (limit.cost - extra - source.startup_cost) / max(source.cost - source.startup_cost, 1e-9)
     return max(limit.estimated_rows, source.estimated_rows * min(1, part))
+
+
+def _part_merged(join: Node, side: Node) -> float:
+    """A merge join ends with its shorter input. Only its cost shows how soon that should be."""
+    return min(1, (join.cost - join.startup_cost) / max(side.cost - side.startup_cost, 1e-9))
 
 
 def _own_cost(node: Node) -> float:

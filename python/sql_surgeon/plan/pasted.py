@@ -12,6 +12,7 @@ _HINT = "Paste the output of EXPLAIN (ANALYZE, BUFFERS, VERBOSE, FORMAT JSON)."
 _PSQL_BORDERS = re.compile(
     r"^[ \t]*(?:QUERY PLAN[ \t]*)?[|\u2502]|[ \t]*[+\u21b5]?[ \t]*[|\u2502]?[ \t]*\r?$", re.M
 )
+_FIGURE = re.compile(r"(Cost|Rows|Time|Loops|Blocks|Fetches|Batches|Used|Usage)$|^(Rows|Workers) ")
 _START = re.compile(r'(?:\[\s*)?\{\s*"')
 
 
@@ -24,7 +25,9 @@ def read_plan(text: str | None) -> Plan:
         problem = "in text format, not JSON" if "(cost=" in text else "empty or not JSON"
         raise QueryError(INVALID_TEXT, f"the plan is {problem}", _HINT)
     try:
-        document, _ = json.JSONDecoder().raw_decode(text, start.start())
+        document, _ = json.JSONDecoder(parse_constant=lambda _: -1).raw_decode(text, start.start())
+    except RecursionError:
+        raise QueryError(INVALID_TEXT, "the plan is nested too deeply") from None
     except json.JSONDecodeError as error:
         raise QueryError(
             INVALID_TEXT, f"the plan is not valid JSON at line {error.lineno}: {error.msg}", _HINT
@@ -32,7 +35,7 @@ def read_plan(text: str | None) -> Plan:
     try:
         plan = Plan(_unwrapped(document))
         _require_figures(plan)
-    except (LookupError, TypeError, ValueError, AttributeError):
+    except (LookupError, TypeError, ValueError, AttributeError, QueryError):
         raise QueryError(INVALID_TEXT, "the JSON is not a plan from EXPLAIN", _HINT) from None
     return plan
 
@@ -50,5 +53,6 @@ def _require_figures(plan: Plan) -> None:
         if not node.type or len(node.inputs) < needed:
             raise ValueError(node.id)
         for name in node.fields:
-            if re.search(r"(Cost|Rows|Time|Loops|Blocks|Fetches|Batches|Used)$|^Rows ", name):
-                node.figure(name)
+            if _FIGURE.search(name) and node.figure(name) < 0:
+                raise ValueError(name)
+        node.expressions()

@@ -19,7 +19,7 @@ _KEY_OPTIONS = frozenset(
     """match full simple partial on delete update cascade restrict set null default no action
     deferrable initially deferred immediate""".split()
 )
-_TYPE_EXISTS = "SELECT to_json(to_regtype({}) IS NOT NULL)"
+_TYPE_EXISTS = "SELECT pg_catalog.to_json(pg_catalog.to_regtype({}) IS NOT NULL)"
 
 
 class _Skipped(Exception):

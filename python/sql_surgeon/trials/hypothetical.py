@@ -4,8 +4,11 @@ import json
 from dataclasses import replace
 
 from sql_surgeon.database.protocol import despite_cancel
-from sql_surgeon.errors import QueryError, Timeout
-from sql_surgeon.text.quoting import identifier
+from sql_surgeon.errors import INSUFFICIENT_PRIVILEGE, QueryError, Timeout
+from sql_surgeon.plan.grafting import graft
+from sql_surgeon.plan.tree import Node, Plan
+from sql_surgeon.text.expression import Expression
+from sql_surgeon.text.quoting import identifier, qualified
 from sql_surgeon.trials.query import PLAN, Query, explain
 from sql_surgeon.trials.session import Session
 from sql_surgeon.trials.what_if import Index, Indexes, WhatIf, in_order
@@ -46,10 +49,12 @@ class HypotheticalPlanner:
         self.failures: dict[Index, str] = {}
 
     def plan(self, indexes: Indexes, seconds: float) -> WhatIf | None:
-        settings = {**self._query.settings, "hypopg.enabled": "on" if indexes else "off"}
+        until = self._session.elapsed + seconds
         try:
             names = self._create([i for i in reversed(in_order(indexes)) if i not in self.failures])
+            settings = {**self._query.settings, "hypopg.enabled": "on" if indexes else "off"}
             plan = explain(self._session, replace(self._query, settings=settings), PLAN, seconds)
+            plan = self._with_overlooked(plan, names, until)
         except Timeout:
             raise
         except QueryError:
@@ -65,6 +70,46 @@ class HypotheticalPlanner:
             )
             return None
         return WhatIf(plan, {name: names[name] for name in plan.index_names if name in names})
+
+    def _with_overlooked(self, plan: Plan, names: dict[str, Index], until: float) -> Plan:
+        """hypopg matches an expression or a predicate only on the first table of a query.
+
+        So each other table that is read whole is planned alone, and a better scan is put in.
+        """
+        overlooked = {name for name, index in names.items() if _is_positional(index)}
+        hosts = {
+            (leaf.schema, leaf.name) for name in overlooked for leaf in names[name].table.leaves
+        }
+        for place in [n.id - 1 for n in reversed(plan.of_type("Seq Scan")) if n.relation in hosts]:
+            scan = plan.nodes[place]
+            filters = scan.conditions("Filter")
+            alone = [f for f in filters if f.aliases == {scan.alias} and not f.has_parameter]
+            better = self._scan_alone(scan, alone, until) if alone else None
+            if (
+                better
+                and better.cost < scan.cost
+                and any(n.index in overlooked for n in better.walk())
+            ):
+                graft(scan, better, [f.text for f in filters if f not in alone])
+                plan = Plan(plan.document)
+        return plan
+
+    def _scan_alone(self, scan: Node, filters: list[Expression], until: float) -> Node | None:
+        sql = (
+            f"SELECT {identifier(scan.alias)}.ctid FROM ONLY"
+            f" {qualified(*scan.relation or ('', ''))}"
+            f" AS {identifier(scan.alias)} WHERE {' AND '.join(f.text for f in filters)}"
+        )
+        settings = {"hypopg.enabled": "on", "max_parallel_workers_per_gather": "0"}
+        try:
+            root = explain(
+                self._session, Query(sql, settings=settings), PLAN, until - self._session.elapsed
+            ).root
+        except QueryError as error:
+            if error.sqlstate != INSUFFICIENT_PRIVILEGE:  # a view can read more than its user
+                raise
+            return None
+        return root if root.alias == scan.alias else None
 
     def _create(self, indexes: list[Index]) -> dict[str, Index]:
         try:
@@ -112,3 +157,7 @@ class HypotheticalPlanner:
             " WHERE indexrelid <> ALL ($1::oid[])",
             "{" + ",".join(map(str, self._callers)) + "}",
         )
+
+
+def _is_positional(index: Index) -> bool:
+    return any(shape.where or shape.has_expression for shape in index.stand_ins)

@@ -15,10 +15,10 @@ from sql_surgeon.units import counted
 UNKNOWN = "unknown"
 MOST_PARAMETERS = 65_535
 _MOST_GUESSES = 200
-_GUESSES = ("interval", "integer", "text", "numeric", "timestamptz")
-_INDETERMINATE = "42P18"
-# An ambiguous parameter, a missing or ambiguous operator or function, or mismatched types.
-_TYPE_ERRORS = ("42P08", "42883", "42725", "42804", "42846")
+_GUESSES = ("text", "integer", "interval", "numeric", "timestamptz", "boolean", "uuid")
+_INDETERMINATE, _AMBIGUOUS = "42P18", "42P08"
+# A missing or ambiguous operator or function, or mismatched types.
+_TYPE_ERRORS = ("42883", "42725", "42804", "42846")
 _INFERRED = """
 SELECT ARRAY(SELECT pg_catalog.format_type(type, -1) FROM pg_catalog.unnest(parameter_types) type)
     AS types
@@ -63,7 +63,11 @@ def _number(parameter: Token) -> int:
 
 def _type_named(session: Session, name: str) -> str:
     try:
-        return str(session.fetch(f"SELECT to_json(format_type({literal(name)}::regtype, -1))"))
+        return str(
+            session.fetch(
+                f"SELECT pg_catalog.to_json(pg_catalog.format_type({literal(name)}::regtype, -1))"
+            )
+        )
     except QueryError as error:
         raise CallError(
             INVALID_PARAMETER, f"param_types: {error}", 'Name a type, such as "int".'
@@ -76,16 +80,16 @@ def _inferred(session: Session, query: Query) -> Query:
     for _ in range(_MOST_GUESSES):
         if isinstance(outcome, Query):
             return outcome
-        for guess in _guesses(query, outcome):
-            result = _attempt(session, guess)
-            if isinstance(result, Query) or _got_further(result, outcome):
-                query, outcome = guess, result
-                break
-        else:
+        tried = [(guess, _attempt(session, guess)) for guess in _guesses(query, outcome)]
+        better = [
+            (guess, result) for guess, result in tried if _progress(result) > _progress(outcome)
+        ]
+        if not better:
             break
+        query, outcome = max(better, key=lambda pair: _progress(pair[1]))
     if isinstance(outcome, Query):
         return outcome
-    if outcome.sqlstate in (_INDETERMINATE, *_TYPE_ERRORS):
+    if outcome.sqlstate in (_INDETERMINATE, _AMBIGUOUS, *_TYPE_ERRORS):
         outcome.hint = f"{outcome.hint or ''} The param_types option sets their types.".strip()
     raise outcome
 
@@ -102,8 +106,8 @@ def _guesses(query: Query, error: QueryError) -> Iterator[Query]:
     def typed(number: int, name: str) -> Query:
         return replace(query, types=(*query.types[: number - 1], name, *query.types[number:]))
 
-    if error.sqlstate == _INDETERMINATE and (named := re.search(r"\$(\d+)", error.message)):
-        yield typed(int(named[1]), "text")
+    if number := _named_in(error):
+        yield from (typed(number, name) for name in _GUESSES)
     elif error.sqlstate in _TYPE_ERRORS and (position := error.position):
         untyped = [
             t
@@ -114,10 +118,18 @@ def _guesses(query: Query, error: QueryError) -> Iterator[Query]:
             yield from (typed(_number(token), name) for name in _GUESSES)
 
 
-def _got_further(new: QueryError, old: QueryError) -> bool:
-    if new.sqlstate == _INDETERMINATE:  # raised last, once all else has been accepted
-        return new.message != old.message
-    return (new.position or 0) > (old.position or 0) > 0 and new.message != old.message
+def _progress(outcome: Query | QueryError) -> tuple[int, int]:
+    """How far the server got. It looks for parameters with no type last, and in order."""
+    if isinstance(outcome, Query):
+        return 2, 0
+    if outcome.sqlstate == _INDETERMINATE and not outcome.position:
+        return 1, _named_in(outcome) or 0
+    return 0, outcome.position or 0
+
+
+def _named_in(error: QueryError) -> int | None:
+    named = re.search(r"\$(\d+)", error.message)
+    return int(named[1]) if named and error.sqlstate in (_INDETERMINATE, _AMBIGUOUS) else None
 
 
 def _value_text(value: object, type_name: str) -> str | None:

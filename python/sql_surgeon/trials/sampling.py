@@ -36,7 +36,7 @@ def matching_rows(
         )
         # Without these rows the sample is still fair, so a failure or a timeout costs little.
         with suppress(QueryError):
-            sql = f"SELECT json_agg(ctids) FROM ({matches} LIMIT {limit}) matches"
+            sql = f"SELECT pg_catalog.json_agg(ctids) FROM ({matches} LIMIT {limit}) matches"
             for match in session.fetch(sql, (until - session.elapsed) / 2) or []:
                 for access, ctid in zip(large, match, strict=True):
                     found[access.table].append(ctid)
