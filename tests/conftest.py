@@ -80,6 +80,14 @@ def blank(cluster):
         yield user
 
 
+@pytest.fixture(scope="session")
+def lab(cluster):
+    """A superuser among the small tables of rules.sql."""
+    with cloned(cluster, "blank") as user:
+        user.run(Path(__file__).with_name("rules.sql").read_text())
+        yield user
+
+
 @pytest.fixture(autouse=True)
 def _skip_without_extension(request):
     for marker in request.node.iter_markers("needs"):

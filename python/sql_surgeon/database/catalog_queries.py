@@ -75,6 +75,9 @@ SELECT a.attrelid::int8 AS table, a.attname AS name, format_type(a.atttypid, a.a
                  SELECT casttarget FROM pg_cast
                  WHERE castsource = item.oid AND castmethod = 'b' AND castcontext = 'i'))
        ) AS sortable,
+       a.attcollation::int8 AS collation,
+       coalesce((SELECT collisdeterministic FROM pg_collation WHERE oid = a.attcollation), true)
+           AS deterministic,
        coalesce(CASE a.attcollation
            WHEN '"default"'::regcollation THEN (
                SELECT datlocprovider = 'c' AND datcollate IN ('C', 'POSIX')

@@ -21,6 +21,9 @@ class Database(Protocol):
     def fetch(self, sql: str, *, read_only: bool) -> str | None:
         """The first value of a statement that holds users' text. Two statements are refused."""
 
+    def describe(self, sql: str) -> list[tuple[str, int, int]]:
+        """Run SQL of our own, and give the name, type OID and type modifier of each column."""
+
     def scratch(self) -> AbstractContextManager[None]:
         """A subtransaction that is always rolled back."""
 

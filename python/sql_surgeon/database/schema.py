@@ -22,12 +22,23 @@ class Column:
     not_null: bool
     readable: bool
     sortable: bool  # the type has a default B-tree operator class
+    collation: int  # its OID, or 0
+    deterministic: bool  # under its collation, only the same bytes are equal
     bytewise: bool  # its collation is C, so a plain index serves LIKE
     fixed_width: bool
     width: int
     null_share: float
     distinct: float | None  # None without statistics
     correlation: float
+
+    @property
+    def is_plain_text(self) -> bool:
+        """Not citext or char(n), which have their own idea of equal."""
+        return self.base_type in ("text", "character varying") and self.deterministic
+
+    @property
+    def is_integer(self) -> bool:
+        return self.base_type in ("smallint", "integer", "bigint")
 
     @property
     def may_be_long(self) -> bool:

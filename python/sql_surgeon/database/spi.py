@@ -32,6 +32,11 @@ class SpiDatabase:
         value: str | None = rows[0]["value"]
         return value
 
+    def describe(self, sql: str) -> list[tuple[str, int, int]]:
+        with _translated_errors():
+            result = plpy.execute(sql)
+        return list(zip(result.colnames(), result.coltypes(), result.coltypmods(), strict=True))
+
     @contextmanager
     def scratch(self) -> Iterator[None]:
         with suppress(_RollBack), plpy.subtransaction():

@@ -95,12 +95,10 @@ def smaller_set(selection: Selection) -> str | None:
     )
 
 
-def recommendations(session: Session, chosen: Sequence[Choice]) -> Iterator[Recommendation]:
-    recipes, extensions, analyzed = (
-        Recipes(session.catalog),
-        set(session.catalog.created_extensions),
-        set(),
-    )
+def recommendations(
+    session: Session, recipes: Recipes, chosen: Sequence[Choice]
+) -> Iterator[Recommendation]:
+    extensions = set(session.catalog.created_extensions)
     for choice in chosen:
         index, evidence = choice.index, choice.evidence
         table = index.table.sql
@@ -114,8 +112,7 @@ def recommendations(session: Session, chosen: Sequence[Choice]) -> Iterator[Reco
             first_size = round(choice.bytes) if choice.bytes is not None and not place else None
             message = step.purpose if place else _message(choice)
             yield Recommendation("index", evidence, message, step.sql, table, first_size)
-        if index.shape.has_expression and table not in analyzed:
-            analyzed.add(table)
+        if index.shape.has_expression:
             message = "Gathers statistics on the indexed expression."
             yield Recommendation("statistics", evidence, message, f"ANALYZE {table}", table)
         for old in made_redundant(index):

@@ -8,6 +8,7 @@ from sql_surgeon.indexes.sizes import estimated_bytes
 from sql_surgeon.plan.access import Access
 from sql_surgeon.plan.cardinality import Cardinalities
 from sql_surgeon.plan.predicates import Predicate
+from sql_surgeon.text.expression import ColumnRef
 from sql_surgeon.text.quoting import identifier
 from sql_surgeon.trials.what_if import Index
 from sql_surgeon.units import percent
@@ -53,8 +54,8 @@ def why_unused(access: Access, counts: Cardinalities) -> Iterator[str]:
     table = access.table
     for index in table.indexes or [i for leaf in table.leaves[:1] for i in leaf.indexes]:
         lead = index.shape.keys[0]
-        names = {column.name for column in lead.expression.columns}
-        tests = [t for t in access.filters if names & {c.name for c in t.expression.columns}]
+        columns = {ColumnRef(access.alias, column.name) for column in lead.expression.columns}
+        tests = [t for t in access.filters if columns & set(t.expression.columns)]
         hidden = lead.column and any(test.key and not test.column for test in tests)
         if tests and not (hidden and index.valid):  # a hidden index is a finding of its own
             share = counts.share(access, (test.expression for test in tests))

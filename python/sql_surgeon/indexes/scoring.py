@@ -17,6 +17,7 @@ EACH_EXTENSION = 0.15
 PARTIAL_OR_RARE = 0.03  # such an index serves fewer other queries than a plain B-tree
 ROUND_TRIP_MS = 0.3  # no client sees a gain below this
 PLANNING_EACH_INDEX = 0.08  # of the planning time without any
+FORECAST_FOR_CLOCK = 0.75  # forecasts run low
 PLANNER_WEIGHT = 0.1  # the planner's cost breaks ties and tempers the forecast's mistakes
 
 
@@ -31,6 +32,11 @@ class Outcome:
     @property
     def plan(self) -> Plan:
         return self.what_if.plan
+
+    def score_at(self, measured_ms: float) -> float:
+        """With a time from the clock in place of the forecast."""
+        ms = measured_ms * FORECAST_FOR_CLOCK + ROUND_TRIP_MS
+        return self.score + (1 - PLANNER_WEIGHT) * log(ms / self.ms)
 
     @property
     def bytes(self) -> float:

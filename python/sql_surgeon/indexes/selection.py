@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from math import inf
 
 from sql_surgeon.errors import QueryError, Timeout
 from sql_surgeon.indexes.candidates import candidates
@@ -20,7 +21,7 @@ from sql_surgeon.trials.building import SamplePlanner
 from sql_surgeon.trials.hypothetical import HypotheticalPlanner, hypopg_schema
 from sql_surgeon.trials.sandbox import open_sandbox
 from sql_surgeon.trials.session import Session
-from sql_surgeon.trials.what_if import Index, Indexes, Planner, in_order
+from sql_surgeon.trials.what_if import Index, Indexes, Planner, WhatIf, in_order
 from sql_surgeon.units import duration
 
 MOST_RETRIES = 2
@@ -38,13 +39,13 @@ class Selection:
     rejections: tuple[Rejection, ...] = ()
     retries: int = 0
     passed: bool = True  # the last review had no objection
+    searched: bool = True  # if not, a note says why
     sample: str | None = None  # what the plans were made on, if not the real tables
 
 
 def select_indexes(
     session: Session, baseline: Baseline, counts: Cardinalities, budget: Budget, seconds: float
-) -> Selection | None:
-    """None if no search was possible, and then a note says why."""
+) -> Selection:
     pool, until = candidates(session, baseline, counts), session.elapsed + seconds
 
     def attempt(on_sample: bool, offered: list[Index]) -> Selection | None:
@@ -76,14 +77,12 @@ def select_indexes(
     has_hypopg = hypopg_schema(session) is not None
     first = attempt(False, [index for index in pool if index.stand_ins]) if has_hypopg else None
     doubtful = {index for index in pool if _beyond_hypopg(index)}
-    if not pool or (
-        first and not _still_read_whole(first.best.plan, doubtful - first.best.indexes)
-    ):
+    if first and not _still_read_whole(first.best.plan, doubtful - first.best.indexes):
         return first
-    second = attempt(True, pool)
+    second = attempt(True, pool) if pool else None
     if first and not (second and second.best.indexes & doubtful):
         return first
-    if not has_hypopg:
+    if pool and not has_hypopg:
         done = f"indexes were built on {second.sample} instead" if second else "no index was tried"
         session.note(f"hypopg is not created, so {done}. {_GET_HYPOPG}")
     elif second:
@@ -91,7 +90,10 @@ def select_indexes(
             "hypopg cannot judge every index for this query,"
             f" so they were built on {second.sample}."
         )
-    return second
+    if second:
+        return second
+    without = _scorer(session, baseline, counts, inf).outcome(WhatIf(baseline.plan, {}))
+    return Selection(without, without, searched=not pool)
 
 
 @contextmanager

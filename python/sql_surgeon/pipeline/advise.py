@@ -1,23 +1,29 @@
 """The step that finds the fix."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from math import inf
 
 from sql_surgeon.database.schema import ForeignKey
+from sql_surgeon.errors import Timeout
 from sql_surgeon.findings.case import is_fast
 from sql_surgeon.indexes import advice, foreign_keys
 from sql_surgeon.indexes.advice import Choice
 from sql_surgeon.indexes.candidates import is_tiny
 from sql_surgeon.indexes.existing import why_unused
 from sql_surgeon.indexes.search import Budget
-from sql_surgeon.indexes.selection import select_indexes
-from sql_surgeon.pipeline.fix import Fix
+from sql_surgeon.pipeline.choice import choose
+from sql_surgeon.pipeline.estimates import with_statistics
+from sql_surgeon.pipeline.fix import REAL_TABLES, Fix, compared
+from sql_surgeon.pipeline.options import Option, Options
 from sql_surgeon.plan.attribution import shares
 from sql_surgeon.plan.cardinality import Cardinalities
+from sql_surgeon.plan.tree import Plan
+from sql_surgeon.remedies.session_settings import measured_settings
+from sql_surgeon.rewrites.application import application_advice
 from sql_surgeon.text.quoting import identifier
 from sql_surgeon.trials.baseline import Baseline
-from sql_surgeon.trials.counts import count_rows
 from sql_surgeon.trials.session import Session
 from sql_surgeon.units import counted
 
@@ -25,28 +31,59 @@ _NOTABLE_SCAN = 0.2
 
 
 def generate_advice(session: Session, baseline: Baseline, keys: Sequence[ForeignKey]) -> Fix:
-    budget = Budget.of(session)
-    fix = Fix(baseline.query, key_checks=tuple(_key_checks(session, keys, budget)))
+    """Indexes and rewrites compete, then statistics with the winner. Settings come last."""
+    fix = Fix(baseline, key_checks=tuple(_key_checks(session, keys, Budget.of(session))))
     _note_tables(session, baseline)
     if is_fast(baseline.plan):
         return replace(fix, why_nothing="It is already fast.")
-    started = session.elapsed
-    counts = count_rows(session, baseline)
-    _note_unused_indexes(session, baseline, counts)
-    seconds = session.settings.search_timeout - (session.elapsed - started)
-    selection = select_indexes(session, baseline, counts, budget.less(fix.indexes), seconds)
-    if selection is None:
-        return fix
-    for rejection in selection.rejections:
-        session.note(rejection.reason)
-    searched = [c for c in advice.choices(selection, selection.best) if c.index not in fix.indexes]
-    why_nothing = "No new index would pay for itself"
-    if min(budget.indexes, budget.bytes) < inf:
-        why_nothing += " within max_indexes and max_index_mb"
-    plan = selection.best.plan if selection.best.indexes else None
+    options = Options(session, baseline, Budget.of(session).less(fix.indexes))
+    _note_unused_indexes(session, baseline, options.counts)
+    chosen = choose(session, options)
+    fix = _with_option(session, fix, chosen)
+    with suppress(Timeout):  # of the whole call, which then returns what it has
+        fix = with_statistics(session, fix, options, chosen)
+        fix = _with_settings(session, fix)
+    for remark in application_advice(baseline):
+        session.note(remark)
+    return fix
+
+
+def _with_option(session: Session, fix: Fix, chosen: Option) -> Fix:
+    selection = chosen.selection
+    for note in (*chosen.notes, *(rejection.reason for rejection in selection.rejections)):
+        session.note(note)
+    searched = [c for c in advice.choices(selection, chosen.outcome) if c.index not in fix.indexes]
+    budget = Budget.of(session)
+    within = " within max_indexes and max_index_mb" * (min(budget.indexes, budget.bytes) < inf)
+    measured = chosen.benchmark if not fix.key_checks else None
     return replace(
-        fix, searched=tuple(searched), selection=selection, plan=plan, why_nothing=f"{why_nothing}."
+        fix,
+        baseline=chosen.baseline,
+        rewrite=chosen.account,
+        searched=tuple(searched),
+        selection=selection,
+        plan=chosen.outcome.plan if chosen.steps or chosen.outcome.indexes else None,
+        evidence="measured" if measured else "estimated",
+        benchmark=measured,
+        why_nothing=f"No new index would pay for itself{within}." if selection.searched else None,
     )
+
+
+def _with_settings(session: Session, fix: Fix) -> Fix:
+    """A setting is timed on the real tables, so only when they need no change first."""
+    if fix.choices or fix.cures:
+        return fix
+    baseline = fix.baseline
+    if fix.measured:
+        baseline = replace(baseline, plan=Plan(fix.measured.plan_after[0]))
+    if not (settings := measured_settings(session, baseline)):
+        return fix
+    trial = compared("measured", REAL_TABLES, settings[0].before, settings[-1].after)
+    if fix.measured:
+        trial = replace(
+            trial, ms_before=fix.measured.ms_before, plan_before=fix.measured.plan_before
+        )
+    return replace(fix, settings=tuple(settings), plan=settings[-1].after.plan, benchmark=trial)
 
 
 def _key_checks(session: Session, keys: Sequence[ForeignKey], budget: Budget) -> list[Choice]:

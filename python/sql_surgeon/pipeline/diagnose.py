@@ -9,7 +9,7 @@ from sql_surgeon.findings.case import Case
 from sql_surgeon.indexes import advice
 from sql_surgeon.indexes.foreign_keys import unindexed_keys
 from sql_surgeon.pipeline.advise import generate_advice
-from sql_surgeon.pipeline.fix import Fix
+from sql_surgeon.pipeline.fix import Fix, recommendations
 from sql_surgeon.pipeline.from_ddl import diagnose_from_ddl
 from sql_surgeon.pipeline.summary import summary
 from sql_surgeon.pipeline.trial import benchmark
@@ -53,39 +53,34 @@ def _steps(session: Session, request: Diagnosis) -> Diagnosis:
     try:
         fix = generate_advice(session, baseline, keys)
     except Timeout:
-        fix = Fix(
-            baseline.query, why_nothing="total_timeout ended the call before any advice was ready."
-        )
+        fix = Fix(baseline, why_nothing="total_timeout ended the call before any advice was ready.")
     fix = benchmark(session, baseline, fix)
     return _recorded(session, replace(request, findings=findings), baseline, fix)
 
 
 def _recorded(session: Session, record: Diagnosis, baseline: Baseline, fix: Fix) -> Diagnosis:
-    plan, selection, trial = baseline.plan, fix.selection, fix.benchmark
-    measured = trial if trial and trial.evidence == "measured" else None
-    on_real_tables = measured or not (selection and selection.sample)
-    if selection and fix.searched and not measured and (smaller := advice.smaller_set(selection)):
+    plan, selection, measured = baseline.plan, fix.selection, fix.measured
+    by_forecast = fix.searched and not (measured or fix.rewrite)
+    if selection and by_forecast and (smaller := advice.smaller_set(selection)):
         session.note(smaller)
+    ms_before = plan.total_ms if plan.ran else None
+    rejections = selection.rejections if selection else ()
     return replace(
         record,
         status="success" if session.remaining > 0 else "timeout",
         summary=summary(baseline, fix),
-        query=fix.query.sql,
+        query=fix.baseline.query.sql,
         explain_output=[plan.document],
         explain_after=fix.plan and [fix.plan.document],
         timed=plan.timed,
-        recommendations=tuple(advice.recommendations(session, fix.choices)),
-        benchmark=trial,
+        recommendations=recommendations(session, fix),
+        benchmark=fix.benchmark,
         verdict="retry" if selection and not selection.passed else "pass",
-        feedback=" ".join(r.reason for r in selection.rejections) or None if selection else None,
+        feedback=" ".join(rejection.reason for rejection in rejections) or None,
         retry_count=selection.retries if selection else 0,
         cost_before=plan.cost,
-        cost_after=(fix.plan or plan).cost if on_real_tables else None,
-        ms_before=measured.ms_before
-        if measured and measured.plan_before
-        else plan.total_ms
-        if plan.ran
-        else None,
+        cost_after=fix.cost,
+        ms_before=measured.ms_before if measured and measured.plan_before else ms_before,
         ms_after=measured.ms_after if measured else None,
     )
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from sql_surgeon.errors import QueryError
-from sql_surgeon.indexes import advice
 from sql_surgeon.indexes.advice import Choice
 from sql_surgeon.indexes.search import Budget
 from sql_surgeon.indexes.structure import as_given, by_structure
+from sql_surgeon.pipeline.fix import Fix, recommendations
 from sql_surgeon.record import Diagnosis
 from sql_surgeon.text.statement import Statement
 from sql_surgeon.trials.baseline import planned
@@ -53,7 +53,7 @@ def diagnose_from_ddl(session: Session, request: Diagnosis, statement: Statement
         summary=f"The query was not run. Its structure {found}.",
         query=statement.sql,
         explain_output=[baseline.plan.document],
-        recommendations=tuple(advice.recommendations(session, chosen)),
+        recommendations=recommendations(session, Fix(baseline, searched=tuple(chosen))),
         verdict="pass",
         cost_before=baseline.plan.cost,
     )

@@ -1,9 +1,8 @@
 """The first row of a diagnosis: before, after, and how each is known."""
 
 from sql_surgeon.pipeline.fix import Fix
-from sql_surgeon.record import Benchmark
 from sql_surgeon.trials.baseline import Baseline
-from sql_surgeon.units import counted, duration, number
+from sql_surgeon.units import counted, duration, listed, number
 
 
 def summary(baseline: Baseline, fix: Fix) -> str:
@@ -21,24 +20,31 @@ def _before(baseline: Baseline) -> str:
 def _after(baseline: Baseline, fix: Fix) -> str:
     if fix.is_empty:
         return fix.why_nothing or "No index is advised."
-    remedy = f"With {counted(len(fix.choices), 'new index', 'new indexes')}"
-    if fix.benchmark and fix.benchmark.evidence == "measured":
-        return f"{remedy} it takes {duration(fix.benchmark.ms_after)} (measured)."
-    if not fix.plan or not fix.selection:
+    parts = [
+        "the rewrite" if fix.rewrite else "",
+        counted(len(fix.choices), "new index", "new indexes") if fix.choices else "",
+        "new statistics" if fix.cures or fix.stale else "",
+        *(f"{setting.name} = {setting.value}" for setting in fix.settings),
+    ]
+    remedy = f"With {listed(filter(None, parts))}"
+    if fix.measured:
+        return f"{remedy} it takes {duration(fix.measured.ms_after)} (measured)."
+    if trial := fix.benchmark:
+        return (
+            f"{remedy}, on copies, the time goes from {duration(trial.ms_before)} to"
+            f" {duration(trial.ms_after)} (sampled)."
+        )
+    if fix.plan and fix.selection:
+        sampled = fix.selection.sample
+        before = fix.selection.without.plan.cost if sampled else baseline.plan.cost
+        where = " on the sample" if sampled else ""
+        return (
+            f"{remedy} the planner's cost{where} goes from {number(before)} to"
+            f" {number(fix.plan.cost)} (estimated)."
+        )
+    if fix.key_checks:
         return (
             f"{remedy} its foreign-key checks stop reading whole tables (from the catalog,"
             " not timed)."
         )
-    before, after = number(fix.selection.without.plan.cost), number(fix.plan.cost)
-    where = " on the sample" if fix.selection.sample else ""
-    change = f"{remedy} the planner's cost{where} falls from {before} to {after}"
-    return (
-        f"{change} (estimated)." if not fix.benchmark else f"{change}; {_sampled(fix.benchmark)}."
-    )
-
-
-def _sampled(benchmark: Benchmark) -> str:
-    return (
-        f"on copies, the time goes from {duration(benchmark.ms_before)} to"
-        f" {duration(benchmark.ms_after)} (sampled)"
-    )
+    return f"{remedy} the planner can choose its plan on true row counts (estimated)."

@@ -25,6 +25,11 @@ def is_misestimated(node: Node) -> bool:
     return many and not 1 / _FACTOR < factor < _FACTOR
 
 
+def is_far_off(expected: float, found: float) -> bool:
+    factor = max(1, found) / max(1, expected)
+    return abs(found - expected) >= _FEWEST_ROWS and not 1 / _FACTOR < factor < _FACTOR
+
+
 def origins(plan: Plan) -> list[Node]:
     """The misestimated nodes that did not just inherit their error from below."""
     return [

@@ -1,7 +1,7 @@
 """Times a query before and after its advice, on copies or on the real tables."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,7 +10,7 @@ from sql_surgeon.text.quoting import identifier, qualified
 from sql_surgeon.trials.baseline import Baseline, guarded, run
 from sql_surgeon.trials.building import build_on_copy, require_extensions
 from sql_surgeon.trials.query import TIME, Query, explain
-from sql_surgeon.trials.sandbox import open_sandbox
+from sql_surgeon.trials.sandbox import Sandbox, open_sandbox
 from sql_surgeon.trials.session import Session
 from sql_surgeon.trials.timing import Timing, best_time
 from sql_surgeon.trials.what_if import Index, Indexes, in_order
@@ -37,8 +37,17 @@ class SandboxResult:
     after: Timing
 
 
-def in_sandbox(session: Session, baseline: Baseline, finalist: Finalist) -> SandboxResult:
-    """A write is run too: it can reach only the copies, and the transaction stays read-only."""
+def in_sandbox(
+    session: Session,
+    baseline: Baseline,
+    finalist: Finalist,
+    spoil: Callable[[Sandbox], None],
+    cure: Callable[[Sandbox], None],
+) -> SandboxResult:
+    """`spoil` and `cure` change the copies' statistics, for the runs before and after.
+
+    A write is run too: it can reach only the copies, and the transaction stays read-only.
+    """
     if baseline.query.generic or baseline.has_side_effects:
         raise QueryError(NOT_SUPPORTED, "the query cannot be run")
 
@@ -49,7 +58,9 @@ def in_sandbox(session: Session, baseline: Baseline, finalist: Finalist) -> Sand
 
     with open_sandbox(session) as sandbox:
         sandbox.fill(baseline, finalist.query)
+        spoil(sandbox)
         before = timed(sandbox.query(baseline.query))
+        cure(sandbox)
         for index in in_order(finalist.indexes):
             session.progress(f"building an index on the copy of {index.table.label}")
             build_on_copy(sandbox, index)

@@ -40,6 +40,11 @@ def sample_of(access: Access, rows: float) -> tuple[str, float]:
     return f"{table.own_rows} AS {identifier(access.alias)}{sampling}", part
 
 
+def planner_rows(session: Session, access: Access, test: str) -> float:
+    sql = f"SELECT FROM {sample_of(access, access.rows)[0]} WHERE {test}"
+    return explain(session, Query(sql, settings={"hypopg.enabled": "off"})).root.estimated_rows
+
+
 def count_rows(session: Session, baseline: Baseline) -> Cardinalities:
     return _Counter(session, baseline).cardinalities()
 
@@ -126,11 +131,8 @@ class _Counter:
     def _planner_rows(self, access: Access, test: str) -> float | None:
         if self._session.elapsed > self._until:
             return None
-        sql = f"SELECT FROM {sample_of(access, access.rows)[0]} WHERE {test}"
         try:
-            rows = explain(
-                self._session, Query(sql, settings={"hypopg.enabled": "off"})
-            ).root.estimated_rows
+            rows = planner_rows(self._session, access, test)
         except QueryError:
             return None
         pruned = len(access.scans) < len(access.table.leaves)

@@ -78,7 +78,8 @@ def explain(
 def prepared(session: Session, query: Query) -> Iterator[str]:
     """The name of the query as a prepared statement, which a rollback would not remove."""
     db, name = session.db, f"surgeon_{uuid.uuid4().hex}"
-    prefix = f"PREPARE {name} ({', '.join(query.types)}) AS "
+    types = f" ({', '.join(query.types)})" if query.types else ""
+    prefix = f"PREPARE {name}{types} AS "
 
     def deallocate() -> None:
         if db.query(_IS_PREPARED, name):

@@ -81,6 +81,15 @@ class Session:
         if message not in self.notes:
             self.notes.append(message)
 
+    @contextmanager
+    def notes_aside(self) -> Iterator[list[str]]:
+        """Collects the notes of work that may come to nothing."""
+        kept, self.notes = self.notes, []
+        try:
+            yield self.notes
+        finally:
+            self.notes = kept
+
     def progress(self, step: str) -> None:
         """Say what comes next, once the call has been silent for a while."""
         if time.monotonic() - self._last_notice > QUIET_SECONDS:
@@ -106,9 +115,11 @@ class Session:
         with self.db.deadline(seconds):
             yield
 
-    def fetch(self, sql: str, seconds: float | None = None) -> Any:
+    def fetch(
+        self, sql: str, seconds: float | None = None, overrides: Mapping[str, str] | None = None
+    ) -> Any:
         """The JSON value of one read-only statement that holds users' text."""
-        with self.as_caller(), self.deadline(seconds):
+        with self.as_caller(overrides), self.deadline(seconds):
             return json.loads(self.db.fetch(sql, read_only=True) or "null")
 
     def build(self, sql: str, seconds: float | None = None, search_path: str | None = None) -> None:

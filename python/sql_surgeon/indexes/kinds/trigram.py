@@ -20,8 +20,7 @@ _MOST_KEPT = 0.1
 def propose(need: Need) -> Iterator[Index]:
     for test in need.tests("~~", "~~*", "~", "~*", "%", "%>", "%>>"):
         column = need.column(test)
-        # citext and char(n) have their own operators, which the index does not serve.
-        plain_text = not column or column.base_type in ("text", "character varying")
+        plain_text = not column or column.is_plain_text
         if (
             plain_text
             and _has_trigram(test)

@@ -1,0 +1,99 @@
+"""Takes the best option whose rewrite, if it has one, passes the verifier."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sql_surgeon.errors import Timeout
+from sql_surgeon.pipeline.fix import REAL_TABLES, compared
+from sql_surgeon.pipeline.options import Option, Options
+from sql_surgeon.trials.session import Session
+from sql_surgeon.trials.verifier import Rows, Verdict, verify
+from sql_surgeon.trials.what_if import in_order
+from sql_surgeon.units import duration, listed, number
+
+_MOST_VERIFIED = 3
+_NEARLY = 0.8  # of the time saved
+_QUICK_ENOUGH_MS = 1000
+
+
+def choose(session: Session, options: Options) -> Option:
+    rewritten: list[Option] = []
+    try:
+        rewritten.extend(options.rewritten())
+    except Timeout:
+        session.note("Time ran out before every rewrite was tried (search_timeout).")
+    better = sorted((o for o in rewritten if o.score < options.plain.score), key=lambda o: o.score)
+    verified = (_verified(session, options, option) for option in better[:_MOST_VERIFIED])
+    try:
+        chosen = next(filter(None, verified), options.plain)
+    except Timeout:
+        session.note("Time ran out before a rewrite could be verified (total_timeout).")
+        chosen = options.plain
+    _note_alternatives(session, options, rewritten, chosen)
+    return chosen
+
+
+def _verified(session: Session, options: Options, option: Option) -> Option | None:
+    original, timing, alone = options.baseline, option.timing, option.selection.without
+    changes = " ".join(dict.fromkeys(step.change for step in option.steps))
+    if timing and not option.outcome.indexes:
+        if not timing.beats(options.original_timing):
+            return None
+        option = replace(
+            option, benchmark=compared("measured", REAL_TABLES, options.original_timing, timing)
+        )
+    elif not option.selection.sample and option.outcome.plan.cost >= original.plan.cost:
+        return None
+    runs_as_is = bool(timing.plan) if timing else alone.ms < _QUICK_ENOUGH_MS
+    verdict = verify(
+        session, original, option.baseline, option.outcome.indexes, runs_as_is=runs_as_is
+    )
+    proven = all(step.proven for step in option.steps)
+    if verdict.rows is Rows.DIFFERENT or (verdict.rows is Rows.UNVERIFIED and not proven):
+        label = "rejected" if verdict.rows is Rows.DIFFERENT else "unverified, and not offered"
+        session.note(f"A rewrite was {label}: {verdict.detail}. {changes}")
+        return None
+    return replace(option, account=f"{changes} {_proof(option, proven)} {_comparison(verdict)}")
+
+
+def _proof(option: Option, proven: bool) -> str:
+    if proven:
+        return (
+            f"Equivalent by rule: {'; '.join(dict.fromkeys(step.reason for step in option.steps))}."
+        )
+    return "Not proven by rule: where rows tie in the order, it may pick another of them."
+
+
+def _comparison(verdict: Verdict) -> str:
+    if verdict.rows is Rows.SAME:
+        return f"Same rows on this data: {verdict.detail}."
+    return f"Its rows were not compared: {verdict.detail}."
+
+
+def _note_alternatives(
+    session: Session, options: Options, rewritten: Sequence[Option], chosen: Option
+) -> None:
+    """Say where a fix of one kind alone would do nearly as well."""
+    plain = options.plain
+    start = plain.timing.ms if plain.timing else plain.selection.without.ms
+
+    def nearly(other: Option) -> bool:
+        return start > chosen.ms and start - other.ms >= _NEARLY * (start - chosen.ms)
+
+    if chosen.steps and plain.outcome.indexes and nearly(plain):
+        session.note(
+            "If the query cannot change,"
+            f" indexing {listed(map(str, in_order(plain.outcome.indexes)))}"
+            f" should give most of the gain (cost {number(plain.outcome.plan.cost)})."
+        )
+    alone = [
+        o for o in rewritten if not o.outcome.indexes and o.timing and o.timing.plan and nearly(o)
+    ]
+    if chosen.outcome.indexes and (other := min(alone, key=lambda o: o.ms, default=None)):
+        if other.baseline is chosen.baseline:
+            session.note(f"The rewrite alone, with no new index, took {duration(other.ms)}.")
+        elif not chosen.steps and all(step.proven for step in other.steps):
+            session.note(
+                f"A rewrite with no new index took {duration(other.ms)}. {other.steps[0].change}"
+                """ To see it, pass {"max_indexes": 0}."""
+            )

@@ -1,0 +1,1 @@
+"""Fixes that leave the query and the indexes alone: statistics and settings."""

@@ -1,0 +1,1 @@
+"""Rewrites that the catalog proves to keep a query's rows."""

@@ -1,0 +1,30 @@
+"""A rule's answer, and the query with it applied."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sql_surgeon.text.lexer import Edit, spliced
+from sql_surgeon.trials.query import Query
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    edits: Sequence[Edit]
+    change: str
+    reason: str  # why the rows stay the same
+    proven: bool = True  # if not, ties could change the rows, so they must be compared
+
+
+def compatible(rewrites: Sequence[Rewrite]) -> list[Rewrite]:
+    """As many as touch different parts of the text, the first preferred."""
+    chosen: list[Rewrite] = []
+    taken: list[Edit] = []
+    for rewrite in rewrites:
+        if not any(a < end and start < b for a, b, _ in rewrite.edits for start, end, _ in taken):
+            chosen.append(rewrite)
+            taken += rewrite.edits
+    return chosen
+
+
+def applied(query: Query, rewrites: Sequence[Rewrite]) -> Query:
+    return replace(query, sql=spliced(query.sql, [edit for r in rewrites for edit in r.edits]))

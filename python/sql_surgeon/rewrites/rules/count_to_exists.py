@@ -1,0 +1,52 @@
+"""(SELECT count(*) FROM b WHERE ...) > 0   ->   EXISTS (SELECT 1 FROM b WHERE ...)"""
+
+from sqlglot import exp
+
+from sql_surgeon.rewrites.nodes import (
+    conjuncts,
+    has_only,
+    integer,
+    only_filters,
+    outermost,
+    sides,
+    subquery,
+)
+from sql_surgeon.rewrites.rewrite import Rewrite
+from sql_surgeon.rewrites.subject import Subject
+from sql_surgeon.rewrites.syntax import require
+
+_SOME = {(">", 0), (">=", 1), ("<>", 0)}
+_NONE = {("=", 0), ("<", 1), ("<=", 0)}
+
+
+def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
+    tests = [
+        (left, (op, integer(right)))
+        for left, op, right in sides(node)
+        if isinstance(left, exp.Subquery)
+    ]
+    require(tests and tests[0][1] in _SOME | _NONE)
+    select = subquery(tests[0][0])
+    require(has_only(select, "expressions", "from_", "joins", "where"))
+    count, scope = select.expressions[0].unalias(), subject.scopes.of(select)
+    require(isinstance(count, exp.Count))
+    counted = count.this.expressions[0] if isinstance(count.this, exp.Distinct) else count.this
+    filters: list[exp.Expr | str] = [*conjuncts(select)]
+    if not isinstance(counted, exp.Star | exp.Literal):  # count(c) passes over NULLs
+        column = subject.resolve(counted)
+        require(column.source in scope.sources and column.column.category != "C")
+        filters += [] if column.not_null else [f"{column.sql} IS NOT NULL"]
+    exists = (
+        f"EXISTS (SELECT 1 FROM {subject.text(subject.from_span(scope))}{subject.where(filters)})"
+    )
+    if tests[0][1] in _NONE:
+        exists = f"NOT {exists}" if only_filters(node) else f"(NOT {exists})"
+    elif outermost(node).arg_key == "expressions" and isinstance(
+        outermost(node).parent, exp.Select
+    ):
+        exists += ' AS "?column?"'
+    return Rewrite(
+        [subject.replace(node, exists)],
+        "Asks whether a row exists, in place of counting them all.",
+        "a count is above zero just when one does",
+    )

@@ -1,0 +1,42 @@
+"""WITH c AS MATERIALIZED (...)   <->   WITH c AS NOT MATERIALIZED (...)
+
+Inlined, a CTE takes its readers' filters and indexes. Materialized, it is worked out only once.
+"""
+
+from sqlglot import exp
+
+from sql_surgeon.rewrites.nodes import can_fail
+from sql_surgeon.rewrites.rewrite import Rewrite
+from sql_surgeon.rewrites.scope import cte_for
+from sql_surgeon.rewrites.subject import Subject
+from sql_surgeon.rewrites.syntax import require
+
+
+def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
+    require(isinstance(node, exp.CTE) and isinstance(node.this, exp.Query))
+    require(node.parent and not node.parent.args.get("recursive"))
+    # With these, two evaluations could give different rows.
+    require(not node.find(exp.Limit, exp.Fetch, exp.Offset, exp.Lock, exp.Window, exp.Distinct))
+    readers = sum(cte_for(table) is node for table in subject.root.find_all(exp.Table))
+    stated = node.args.get("materialized")
+    fenced = readers > 1 if stated is None else stated
+    tokens = subject.tokens_in(node)
+    keyword = next(at for at, token in enumerate(tokens) if token.word == "as")
+    opening = next(token for token in tokens[keyword:] if token.text == "(")
+    name = tokens[0].text
+    if fenced:
+        # Inlined, a reader's cast or division could reach rows that the CTE filters out.
+        filters = subject.root.find_all(exp.Where, exp.Join, exp.Having)
+        require(not any(map(can_fail, filters)) and not can_fail(node.this))
+        option, change = (
+            "NOT MATERIALIZED " * (readers > 1),
+            f"Lets the planner inline {name}, and push filters into it.",
+        )
+    else:
+        require(not can_fail(node.this))  # it would now be evaluated for every row
+        option, change = "MATERIALIZED ", f"Has {name} worked out once, on its own."
+    return Rewrite(
+        [(tokens[keyword].end, opening.start, f" {option}")],
+        change,
+        "it only reads, and gives the same rows each time",
+    )

@@ -1,0 +1,138 @@
+"""A query's syntax tree, with each node's place in the text.
+
+sqlglot does not print a tree back as it was written, and a changed spelling can lose an index or
+change a value. So rules read the tree but edit the text, and all else stays as the user typed it.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from sqlglot import exp
+from sqlglot.dialects.postgres import Postgres
+from sqlglot.errors import ErrorLevel, SqlglotError
+
+from sql_surgeon.text.lexer import Edit, Token, significant, spliced, with_depth
+
+Span = tuple[int, int]
+
+_SPANNED = """expression assignment disjunction conjunction equality bitwise term factor unary type
+    column primary table join where group having ordered cte""".split()
+_SET_OPERATORS = ("union", "intersect", "except")
+_AFTER_A_SET_OPERATION = ("order", "limit", "offset", "fetch")
+
+
+class Declined(Exception):
+    """A rule does not apply here."""
+
+
+def require(condition: object) -> None:
+    if not condition:
+        raise Declined
+
+
+def _spanning(parse: Callable[..., Any]) -> Callable[..., Any]:
+    def parse_with_span(parser: Any, *arguments: Any, **keywords: Any) -> Any:
+        first = parser._curr
+        node = parse(parser, *arguments, **keywords)
+        if isinstance(node, exp.Expr) and first and parser._prev.end >= first.start:
+            node.meta["span"] = (first.start, parser._prev.end + 1)
+        return node
+
+    return parse_with_span
+
+
+_SpanningParser: Any = type(
+    "SpanningParser",
+    (Postgres.Parser,),
+    {f"_parse_{name}": _spanning(getattr(Postgres.Parser, f"_parse_{name}")) for name in _SPANNED},
+)
+
+
+class Syntax:
+    def __init__(self, sql: str) -> None:
+        """Raises Declined if sqlglot cannot read the query."""
+        self.sql = sql
+        self.tokens = significant(sql)
+        self._starts = [token.start for token in self.tokens]
+        dialect = Postgres()
+        try:
+            parser = _SpanningParser(dialect=dialect, error_level=ErrorLevel.IMMEDIATE)
+            self.root: exp.Expr = parser.parse(dialect.tokenize(sql), sql)[0]
+        except (SqlglotError, RecursionError) as error:
+            raise Declined from error
+        require(self.root and not isinstance(self.root, exp.Command))
+
+    def span(self, node: exp.Expr) -> Span:
+        if "span" in node.meta:
+            start, end = node.meta["span"]
+        elif isinstance(node, exp.Identifier | exp.Star) and "start" in node.meta:
+            start, end = node.meta["start"], node.meta["end"] + 1
+        elif isinstance(node, exp.Column):
+            return self.between(node.parts[0], node.parts[-1])
+        elif isinstance(node, exp.Connector | exp.Add | exp.Sub):
+            return self.between(node.this, node.expression)
+        else:
+            raise Declined
+        return start, end
+
+    def between(self, first: exp.Expr, last: exp.Expr) -> Span:
+        return self.span(first)[0], self.span(last)[1]
+
+    def text(self, where: exp.Expr | Span, *edits: Edit) -> str:
+        """With the edits, which must lie within it, applied."""
+        start, end = where if isinstance(where, tuple) else self.span(where)
+        return spliced(self.sql[start:end], [(a - start, b - start, new) for a, b, new in edits])
+
+    def operand(self, node: exp.Expr) -> str:
+        """In brackets, unless no operator beside it could split it."""
+        whole = exp.Column | exp.Literal | exp.Paren | exp.Parameter | exp.Cast | exp.Subquery
+        is_call = isinstance(node, exp.Func) and not isinstance(node, exp.Binary | exp.Connector)
+        return self.text(node) if is_call or isinstance(node, whole) else f"({self.text(node)})"
+
+    def replace(self, node: exp.Expr, text: str) -> Edit:
+        return (*self.span(node), text)
+
+    def replace_by_conjunction(self, node: exp.Expr, parts: list[str]) -> Edit:
+        bare = len(parts) == 1 or isinstance(
+            node.parent, exp.And | exp.Where | exp.Paren | exp.Join
+        )
+        text = " AND ".join(parts)
+        return self.replace(node, text if bare else f"({text})")
+
+    def tokens_in(self, where: exp.Expr | Span) -> list[Token]:
+        start, end = where if isinstance(where, tuple) else self.span(where)
+        return self.tokens[bisect_left(self._starts, start) : bisect_left(self._starts, end)]
+
+    def words(self, where: exp.Expr | Span) -> tuple[str, ...]:
+        """Equal for two spellings that differ only in space, comments and the case of words."""
+        return tuple(token.word for token in self.tokens_in(where))
+
+    def select_span(self, select: exp.Expr) -> Span:
+        """From its SELECT keyword, so after any WITH, to its end."""
+        first = bisect_left(self._starts, self.span(select.expressions[0])[0])
+        start = next(t.start for t in self._backwards(first) if t.word == "select")
+        operand = isinstance(select.parent, exp.SetOperation)
+        stops = (*_SET_OPERATORS, "returning", *(_AFTER_A_SET_OPERATION if operand else ()))
+        end = start
+        for at, (depth, token) in enumerate(with_depth(self.tokens[first:]), first):
+            is_label = self.tokens[at - 1].word in (".", "as")
+            conflict = (
+                token.word == "on"
+                and self.tokens[min(at + 1, len(self.tokens) - 1)].word == "conflict"
+            )
+            if depth < 0 or (depth == 0 and not is_label and (token.word in stops or conflict)):
+                break
+            end = token.end
+        return start, end
+
+    def _backwards(self, place: int) -> Iterator[Token]:
+        """The tokens before a place, less those in brackets."""
+        depth = 0
+        for token in reversed(self.tokens[:place]):
+            depth += (token.text == ")") - (token.text == "(")
+            if depth == 0:
+                yield token
+
+    def token_before(self, node: exp.Expr, count: int = 1) -> Token:
+        return self.tokens[bisect_left(self._starts, self.span(node)[0]) - count]

@@ -1,0 +1,138 @@
+"""Checks a proposed query against the original, whoever wrote it."""
+
+from dataclasses import dataclass, replace
+from enum import Enum
+
+from sql_surgeon.errors import QueryError, Timeout
+from sql_surgeon.text.lexer import Kind
+from sql_surgeon.text.statement import read_statement
+from sql_surgeon.trials.baseline import Baseline
+from sql_surgeon.trials.building import build_on_copy
+from sql_surgeon.trials.digests import Comparison, columns_of, compare_rows, compare_writes
+from sql_surgeon.trials.query import Query
+from sql_surgeon.trials.sandbox import open_sandbox
+from sql_surgeon.trials.session import Session
+from sql_surgeon.trials.what_if import Indexes, in_order
+from sql_surgeon.units import counted
+
+_SMALLER_SAMPLE = 20  # a query that is quadratic gets 400 times faster
+_SAMPLE_SECONDS = 5
+
+
+class Rows(Enum):
+    SAME = "same rows on this data"
+    DIFFERENT = "different"
+    UNVERIFIED = "unverified"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    rows: Rows
+    detail: str
+
+
+def verify(
+    session: Session, original: Baseline, proposed: Baseline, indexes: Indexes, *, runs_as_is: bool
+) -> Verdict:
+    """`runs_as_is` says that the proposed query is quick enough without its `indexes`."""
+    if difference := _difference_in_form(session, original, proposed):
+        return Verdict(Rows.DIFFERENT, difference)
+    if original.query.generic or original.has_side_effects or not session.settings.execute:
+        return Verdict(Rows.UNVERIFIED, "the query cannot be run")
+    obstacle = "the original did not finish"
+    if original.plan.ran and runs_as_is and not _modifies(original):
+        try:
+            seconds = session.settings.query_timeout + original.plan.total_ms / 1000
+            return _verdict(
+                compare_rows(session, original.query, proposed.query, seconds), "the real tables"
+            )
+        except Timeout:
+            obstacle = "the comparison did not finish"
+        except QueryError as error:
+            return Verdict(Rows.DIFFERENT, f"it failed: {error}")
+    for rows in (
+        session.settings.sandbox_rows,
+        max(1, session.settings.sandbox_rows // _SMALLER_SAMPLE),
+    ):
+        try:
+            return _on_copies(session, original, proposed, indexes, rows)
+        except Timeout:
+            obstacle = "the comparison did not finish, even on a sample"
+        except QueryError as error:
+            return Verdict(Rows.UNVERIFIED, f"no comparison on copies was possible, as {error}")
+    return Verdict(Rows.UNVERIFIED, obstacle)
+
+
+def _on_copies(
+    session: Session, original: Baseline, proposed: Baseline, indexes: Indexes, rows: int
+) -> Verdict:
+    session.progress("comparing a rewrite's rows on a sample")
+    with open_sandbox(session, rows) as sandbox:
+        sandbox.fill(original, proposed.query)
+        for index in in_order(indexes):
+            if set(index.extensions) <= session.catalog.created_extensions.keys():
+                build_on_copy(sandbox, index)
+        first, second = sandbox.query(original.query), sandbox.query(proposed.query)
+        seconds = min(_SAMPLE_SECONDS, session.settings.query_timeout)
+        if targets := [
+            original.tables[n.relation] for n in original.plan.of_type("ModifyTable") if n.relation
+        ]:
+            comparison = compare_writes(
+                session, first, second, list(map(sandbox.sql, targets)), seconds
+            )
+        else:
+            comparison = compare_rows(session, first, second, seconds)
+        return _verdict(comparison, sandbox.description)
+
+
+def _verdict(comparison: Comparison, data: str) -> Verdict:
+    if comparison.difference:
+        return Verdict(Rows.DIFFERENT, f"{comparison.difference} on {data}")
+    if not comparison.rows:
+        return Verdict(Rows.UNVERIFIED, f"both find no rows on {data}, which shows nothing")
+    return Verdict(Rows.SAME, f"{counted(comparison.rows, 'row')} on {data}")
+
+
+def _difference_in_form(session: Session, original: Baseline, proposed: Baseline) -> str | None:
+    try:
+        read_statement(proposed.query.sql)
+    except QueryError as error:
+        return str(error)
+    if _effects(original) != _effects(proposed):
+        return "it is another kind of statement, or writes or locks other tables"
+    if not proposed.volatile_names <= original.volatile_names:
+        return "it calls a volatile function that the original does not"
+    if _parameters(original.query) != _parameters(proposed.query):
+        return "it has other parameters"
+    if _modifies(original):
+        return (
+            None
+            if _returning(original.query) == _returning(proposed.query)
+            else "it returns other columns"
+        )
+    before, after = (
+        columns_of(session, replace(b.query, values=None)) for b in (original, proposed)
+    )
+    if before != after:
+        return "its columns differ in name or type"
+    return None
+
+
+def _effects(baseline: Baseline) -> object:
+    nodes = baseline.plan.of_type("ModifyTable", "LockRows")
+    return baseline.has_side_effects, {
+        (node.type, node.text("Operation"), node.relation) for node in nodes
+    }
+
+
+def _modifies(baseline: Baseline) -> bool:
+    return bool(baseline.plan.of_type("ModifyTable")) or baseline.has_side_effects
+
+
+def _parameters(query: Query) -> set[str]:
+    return {token.text for token in query.tokens if token.kind is Kind.PARAMETER}
+
+
+def _returning(query: Query) -> list[str]:
+    words = [token.word for token in query.tokens]
+    return words[words.index("returning") :] if "returning" in words else []

@@ -1,0 +1,280 @@
+"""For each rule: queries that it must rewrite, then counter-examples that it must leave alone."""
+
+C = "SELECT id FROM c WHERE"
+
+CASES = {
+    "not_in": (
+        [
+            f"{C} g NOT IN (SELECT must FROM d)",
+            f"{C} g NOT IN (SELECT n FROM d)",
+            f"{C} n NOT IN (SELECT must FROM d WHERE must > 1 OR n = 1) OR flag",
+            f"{C} n <> ALL (SELECT DISTINCT d.n FROM d WHERE d.p_id = c.p_id)",
+            f"{C} g NOT IN (SELECT n FROM d WHERE n IS NOT NULL)",
+            f"{C} id NOT IN (SELECT loose FROM c WHERE flag)",
+            f"{C} (g, p_id) NOT IN (SELECT must, id FROM d)",
+            "SELECT id, g NOT IN (SELECT must FROM d) AS fresh FROM c",
+            "SELECT p.id FROM p LEFT JOIN d ON d.p_id = p.id WHERE d.must NOT IN (SELECT g FROM c WHERE n = 42)",
+            "DELETE FROM c WHERE n NOT IN (SELECT n FROM d) RETURNING id",
+            f"WITH x AS ({C} g NOT IN (SELECT n FROM d)) SELECT * FROM x",
+        ],
+        [
+            "SELECT g NOT IN (SELECT n FROM d) FROM c",
+            f"{C} NOT (g NOT IN (SELECT n FROM d) AND flag)",
+            f"{C} (g, n) NOT IN (SELECT must, n FROM d)",
+            f"{C} g NOT IN (SELECT must FROM d LIMIT 1)",
+            f"{C} g NOT IN (SELECT max(must) FROM d)",
+            f"{C} g NOT IN (SELECT must FROM d WHERE random() < 0.5)",
+        ],
+    ),
+    "or_across_tables": (
+        [
+            "SELECT p.name, c.n FROM p JOIN c ON c.p_id = p.id WHERE p.name = 'a' OR c.n = 1",
+            "SELECT * FROM p, d WHERE d.p_id = p.id AND (name = 'a' AND city = 1 OR n = 2 OR must = 3)",
+            "SELECT city, count(*), sum(n) AS n FROM p LEFT JOIN d ON d.p_id = p.id WHERE name = 'a' OR n IS NULL GROUP BY city ORDER BY city",
+            "SELECT p.id, d.id FROM p JOIN d ON d.p_id = p.id OR d.n = p.id ORDER BY p.id, d.id LIMIT 5",
+            "SELECT DISTINCT name FROM p, c WHERE c.p_id = p.id AND (city = 1 OR flag)",
+        ],
+        [
+            "SELECT 1 FROM p, c WHERE c.p_id = p.id AND (city = 1 OR flag) FOR UPDATE",
+            "SELECT 1 FROM p LEFT JOIN d ON d.p_id = p.id OR d.n = p.id",
+            "SELECT 1 FROM p, c WHERE NOT (city = 1 OR flag)",
+            "SELECT 1 FROM p, c WHERE n = 0 OR city / n > 1",
+        ],
+    ),
+    "or_with_subquery": (
+        [
+            f"{C} g = 1 AND (n = 1 OR flag OR EXISTS (SELECT 1 FROM d WHERE d.p_id = c.p_id))",
+            "SELECT x.id FROM c x JOIN p ON p.id = x.p_id WHERE x.n = 1 OR x.loose IN (SELECT n FROM d)",
+            "UPDATE c SET g = 9 WHERE n = 1 OR loose IN (SELECT n FROM d) RETURNING id",
+        ],
+        [
+            "SELECT * FROM heap WHERE n = 1 OR id IN (SELECT n FROM d)",
+            "SELECT p.id FROM p LEFT JOIN c ON c.p_id = p.id WHERE c.n IS NULL OR c.n IN (SELECT n FROM d)",
+        ],
+    ),
+    "or_to_in": (
+        [f"{C} n = 1 OR 2 = n OR (n = -3)", "SELECT word = 'abc' OR word = 'ab' FROM c"],
+        [f"{C} n = 1 OR n IS NULL", f"{C} n = 1 OR g = 2", f"{C} n = 1 OR n > 2"],
+    ),
+    "date_cast": (
+        [
+            f"{C} at::date = '2024-10-27'",
+            f"{C} zoned::date = date '2024-10-27'",
+            f"{C} NOT date(zoned) > '2024-03-31'",
+            f"{C} CAST(at AS date) BETWEEN '2024-01-01' AND '2024-02-29'",
+            f"{C} zoned::date = current_date - 1",
+            f"{C} at::date >= now() - interval '1 day'",
+            f"{C} at::date = date 'infinity'",
+            "SELECT at::date <= '2024-10-27' AS early FROM c",
+        ],
+        [f"{C} at::date = day", f"{C} at::date <> '2024-10-27'", f"{C} at::date = '2024-10-27 13:00'", f"{C} at::time = '01:00'"],
+    ),
+    "date_trunc": (
+        [
+            f"{C} date_trunc('month', at) = '2024-03-01'",
+            f"{C} date_trunc('month', at) = '2024-10-15' OR n = 1",
+            f"{C} date_trunc('week', zoned) >= date '2024-10-28'",
+            f"{C} date_trunc('quarter', day) <= timestamp '2024-01-01 00:00:00'",
+            f"{C} date_trunc('day', zoned) = date_trunc('day', now())",
+        ],
+        [f"{C} date_trunc('day', zoned, 'Asia/Tokyo') = '2024-10-27'", f"{C} date_trunc('decade', at) = '2020-01-01'"],
+    ),
+    "date_part": (
+        [
+            f"{C} extract(year FROM at) = 2024",
+            f"{C} date_part('year', zoned) BETWEEN 2020 AND 2023",
+            f"{C} extract(year FROM day) > 2023",
+            f"{C} extract(year FROM at) = 2024 AND extract(month FROM at) = 3",
+            f"{C} to_char(zoned, 'YYYY-MM') = '2024-10'",
+        ],
+        [f"{C} extract(month FROM at) = 3", f"{C} extract(year FROM at) = 2023.5", f"{C} to_char(at, 'YYYY-MM') = '2024-13'"],
+    ),
+    "shifted_time": (
+        [
+            f"{C} zoned + interval '1 day' > now()",
+            f"{C} at - interval '1 month' <= timestamp '2024-02-29'",
+            f"{C} now() - due < interval '25 hours'",
+        ],
+        [f"{C} now() - due < interval '12 months'", f"{C} at + interval '1 day' > due"],
+    ),
+    "text_cast": (
+        [f"{C} n::text = '42'", f"{C} CAST(n AS text) IN ('-3', '0')", f"{C} token::text = '00000000-0000-0000-0000-00000000000a'"],
+        [
+            f"{C} n::text = '042'", f"{C} n::text = 'abc'", f"{C} n::text > '42'", f"{C} price::text = '42'",
+            f"{C} n::varchar(1) = '4'", f"{C} token::text = '00000000-0000-0000-0000-00000000000A'",
+        ],
+    ),
+    "arithmetic": (
+        [f"{C} n + 5 > 6", f"{C} 10 - n >= 4", f"{C} 2.5 = price - -1.5", f"{C} 0.5 + n <> 1.5"],
+        [f"{C} n / 2 = 3", f"{C} ratio + 0.2 = 0.3", f"{C} 10 - price > 1", f"{C} n + g > 3"],
+    ),
+    "prefix": (
+        [f"{C} left(word, 3) = 'abc'", f"{C} substr(word, 1, 2) = 'a%'", f"{C} substring(word FROM 1 FOR 2) = 'a_'"],
+        [f"{C} left(word, 5) = 'abc'", f"{C} left(folded, 3) = 'abc'", f"{C} substr(word, 2, 2) = 'bc'"],
+    ),
+    "coalesce": (
+        [
+            f"{C} coalesce(n, 0) = 1", f"{C} coalesce(price, 1) = 1.0", f"{C} coalesce(flag, false) = false",
+            f"{C} coalesce(word, '') = 'ab'", f"{C} coalesce(n, 0) < 2", f"{C} coalesce(at, 'infinity') > now()",
+        ],
+        [f"{C} NOT coalesce(n, 0) = 1", "SELECT coalesce(n, 0) = 1 FROM c", f"{C} coalesce(n, g) = 1"],
+    ),
+    "json_field": (
+        [f"{C} doc ->> 'k' = 'v'", f"{C} (doc -> 'a') ->> 'k' = 'v'"],
+        [f"{C} doc ->> 'k' = '1'", f"{C} doc ->> 'k' = '[\"v\"]'", f"{C} doc ->> 0 = 'k'", f"{C} NOT doc ->> 'k' = 'v'", f"{C} raw ->> 'k' = 'v'"],
+    ),
+    "array_member": (
+        [f"{C} 2 = ANY (tags)", "SELECT c.id FROM c JOIN d ON d.n = ANY (c.tags)"],
+        [f"{C} NOT 2 = ANY (tags)", f"{C} 1.5 = ANY (tags)", f"{C} 2 = ALL (tags)"],
+    ),
+    "correlated_aggregate": (
+        [
+            f"{C} n > (SELECT avg(n) * 0.5 FROM c AS o WHERE o.loose = c.loose)",
+            "SELECT *, (SELECT count(*) FROM d WHERE p_id = p.id AND n > 1), (SELECT max(n) + count(n) FROM c WHERE p.id = p_id) FROM p",
+            "SELECT p.id FROM p, heap WHERE (SELECT count(*) FILTER (WHERE n = 2) FROM d WHERE d.p_id = p.id) = 0 OR heap.n = 1",
+            """WITH spend AS (SELECT p_id AS buyer, g AS shop, sum(n) AS total FROM c GROUP BY 1, 2)
+               SELECT p.id, shop FROM spend s1, p
+               WHERE s1.total > (SELECT avg(total) * 1.2 FROM spend s2 WHERE s1.shop = s2.shop) AND p.id = s1.buyer""",
+            "SELECT count(*) FROM c WHERE n <= (SELECT min(d.n) FROM d, p WHERE p.id = d.p_id AND d.must = c.g AND p.id = c.p_id)",
+        ],
+        [
+            f"{C} n > (SELECT avg(n) FROM d WHERE d.must < c.g)",
+            f"{C} n > (SELECT avg(d.n + c.g) FROM d WHERE d.must = c.g)",
+            f"{C} n > (SELECT avg(n) FROM d WHERE d.price = c.g)",
+            f"{C} n > (SELECT count(*) FROM d WHERE d.must = c.g HAVING count(*) > 1)",
+            f"{C} n IN (SELECT max(n) FROM d WHERE d.must = c.g)",
+            "SELECT (SELECT avg(10 / n) FROM d WHERE d.p_id = p.id) FROM p",
+            "SELECT (SELECT array_agg(n) FROM d WHERE d.p_id = p.id) FROM p",
+        ],
+    ),
+    "repeated_subquery": (
+        [
+            "SELECT *, (SELECT n FROM c WHERE p_id = p.id ORDER BY due, id LIMIT 1), (SELECT word FROM c WHERE p_id = p.id ORDER BY due, id LIMIT 1) AS w FROM p",
+            "SELECT (SELECT name FROM p WHERE p.id = d.p_id), (SELECT city FROM p WHERE p.id = d.p_id) FROM d",
+            "SELECT (SELECT count(*) FROM d WHERE n > p.id), (SELECT max(n) FROM d WHERE n > p.id) FROM p",
+        ],
+        [
+            "SELECT (SELECT n FROM c WHERE p_id = p.id ORDER BY due LIMIT 1), (SELECT g FROM c WHERE p_id = p.id ORDER BY due LIMIT 1) FROM p",
+            "SELECT (SELECT n FROM d WHERE must = -p.id), (SELECT must FROM d WHERE must = -p.id) FROM p",
+            "SELECT (SELECT n FROM c ORDER BY 1, id LIMIT 1), (SELECT g FROM c ORDER BY 1, id LIMIT 1) FROM p",
+        ],
+    ),
+    "count_to_exists": (
+        [
+            "SELECT id FROM p WHERE (SELECT count(*) FROM d WHERE p_id = p.id) > 0",
+            "SELECT id FROM p WHERE 0 = (SELECT count(n) FROM d WHERE p_id = p.id OR must = p.id)",
+            "SELECT (SELECT count(DISTINCT n) FROM d WHERE p_id = p.id) >= 1 FROM p",
+        ],
+        [
+            "SELECT id FROM p WHERE (SELECT count(*) FROM d WHERE p_id = p.id) > 1",
+            "SELECT id FROM p WHERE (SELECT count(*) FROM d WHERE p_id = p.id GROUP BY p_id) = 0",
+        ],
+    ),
+    "distinct_join": (
+        [
+            "SELECT DISTINCT p.* FROM p JOIN c ON c.p_id = p.id JOIN d ON d.n = c.n WHERE city = 1 AND (flag OR name = 'a') ORDER BY p.id",
+            "SELECT DISTINCT city FROM d, p WHERE d.p_id = p.id",
+        ],
+        ["SELECT DISTINCT p.id, d.n FROM p JOIN d ON d.p_id = p.id", "SELECT DISTINCT p.id FROM p LEFT JOIN d ON d.p_id = p.id"],
+    ),
+    "aggregate_before_join": (
+        [
+            "SELECT p.id, name, count(DISTINCT c.id), max(d.n) AS top FROM p LEFT JOIN c ON c.p_id = p.id LEFT JOIN d ON d.p_id = p.id AND must > 1 GROUP BY p.id",
+            "SELECT p.id, count(*), count(d.n), sum(d.n) FROM p LEFT JOIN d ON p.id = d.p_id WHERE city = 1 OR name = 'a' GROUP BY 1 ORDER BY count(*), 1",
+            "SELECT p.id, avg(n) FROM p JOIN d ON p.id = d.p_id GROUP BY p.id HAVING count(*) > 1 OR city = 1",
+        ],
+        [
+            "SELECT p.id, sum(c.n), max(d.n) FROM p JOIN c ON c.p_id = p.id JOIN d ON d.p_id = p.id GROUP BY p.id",
+            "SELECT city, count(*) FROM p JOIN d ON d.p_id = p.id GROUP BY city",
+            "SELECT p.id, sum(coalesce(n, 5)) FROM p LEFT JOIN d ON d.p_id = p.id GROUP BY p.id",
+            "SELECT p.id, count(*) FROM p LEFT JOIN d ON d.p_id = p.id WHERE n IS NULL GROUP BY p.id",
+        ],
+    ),
+    "distinct_walk": (
+        [
+            "SELECT DISTINCT g FROM c",
+            "SELECT DISTINCT x.n FROM c x WHERE flag OR g = 1 ORDER BY 1 DESC",
+            "SELECT word FROM c GROUP BY word",
+            "SELECT count(DISTINCT loose) FROM c",
+        ],
+        ["SELECT DISTINCT g, n FROM c", "SELECT g, count(*) FROM c GROUP BY g", "SELECT DISTINCT id FROM c", "SELECT g FROM c"],
+    ),
+    "distinct_on": (
+        [
+            "SELECT DISTINCT ON (p_id) p_id, n FROM c ORDER BY p_id, n DESC, id",
+            "SELECT DISTINCT ON (x.g) * FROM c x WHERE flag OR n > 1 ORDER BY g DESC, word NULLS FIRST, id DESC",
+            "SELECT DISTINCT ON (1) g, -n AS minus FROM c ORDER BY 1, minus, id",
+        ],
+        ["SELECT DISTINCT ON (loose) loose, n FROM c ORDER BY loose, id", "SELECT DISTINCT ON (g) g, count(*) OVER () FROM c ORDER BY g, id"],
+    ),
+    "top_per_group": (
+        [
+            "SELECT id, rn FROM (SELECT *, row_number() OVER (PARTITION BY p_id ORDER BY n DESC, id) AS rn FROM c WHERE flag) t WHERE rn <= 2",
+            "WITH t AS (SELECT id, row_number() OVER (PARTITION BY g ORDER BY due, id) rn FROM c) SELECT * FROM t WHERE rn = 2",
+        ],
+        [
+            "SELECT id FROM (SELECT id, rank() OVER (PARTITION BY g ORDER BY n) AS rn FROM c) t WHERE rn <= 2",
+            "SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY loose ORDER BY id) AS rn FROM c) t WHERE rn = 1",
+            "SELECT * FROM (SELECT count(*) OVER (), row_number() OVER (PARTITION BY g ORDER BY id) AS rn FROM c) t WHERE rn = 1",
+            "WITH t AS (SELECT id, row_number() OVER (PARTITION BY g ORDER BY id) rn FROM c) SELECT * FROM t, t u WHERE t.rn = 1",
+        ],
+    ),
+    "extreme_per_group": (
+        ["SELECT p_id, max(n) FROM c GROUP BY p_id", "SELECT g, min(due) FROM c WHERE flag GROUP BY 1 HAVING min(due) < now()"],
+        ["SELECT g, max(n), min(n) FROM c GROUP BY g", "SELECT loose, max(n) FROM c GROUP BY loose"],
+    ),
+    "order_fence": (
+        [f"{C} g > 0 ORDER BY id DESC LIMIT 1", "SELECT due FROM c WHERE g > 0 ORDER BY due, id LIMIT 1"],
+        ["SELECT DISTINCT id FROM c WHERE g > 0 ORDER BY id LIMIT 1", f"{C} g > 0 ORDER BY word LIMIT 1"],
+    ),
+    "materialized": (
+        [
+            "WITH x AS MATERIALIZED (SELECT * FROM c) SELECT id FROM x WHERE n = 1",
+            "WITH x AS (SELECT id, g FROM c) SELECT a.id FROM x a JOIN x b ON b.id = a.g",
+            "WITH x (k) AS (SELECT id FROM c WHERE flag) SELECT * FROM x",
+        ],
+        [
+            "WITH x AS MATERIALIZED (SELECT word FROM c WHERE word ~ '^[0-9]+$') SELECT * FROM x WHERE word::int > 1",
+            "WITH x AS (SELECT id FROM c LIMIT 3) SELECT * FROM x a, x b",
+            "WITH x AS (DELETE FROM d RETURNING id) SELECT * FROM x",
+        ],
+    ),
+    "union_all": (
+        [
+            f"{C} n IN (SELECT n FROM d UNION SELECT id FROM p UNION DISTINCT SELECT n FROM heap)",
+            "SELECT 'c' AS kind, id, n FROM c UNION SELECT 'd', id, n FROM d ORDER BY 1, 2 LIMIT 30",
+        ],
+        [
+            "SELECT id FROM c UNION SELECT id FROM d",
+            "SELECT 'c', n FROM c UNION SELECT 'd', id FROM d",
+            f"{C} n IN (SELECT n FROM d UNION SELECT id FROM p ORDER BY 1 LIMIT 2)",
+        ],
+    ),
+    "row_comparison": (
+        [
+            f"{C} n > 1 OR (n = 1 AND loose > 1)",
+            "SELECT id, (g = 2 AND n = 2 AND id <= 9) OR g < 2 OR (g = 2 AND n < 2) AS before FROM c",
+        ],
+        [f"{C} n > 1 OR (n = 1 AND id < 5)", f"{C} n > 1 OR (n = 2 AND id > 5)", f"{C} n >= 1 OR (n = 1 AND id > 5)"],
+    ),
+    "nulls_order": (
+        ["SELECT id FROM c ORDER BY due DESC NULLS LAST, id NULLS FIRST"],
+        [
+            "SELECT id FROM c ORDER BY n DESC NULLS LAST",
+            "SELECT n AS g FROM c ORDER BY g DESC NULLS LAST",
+            "SELECT p.id FROM p LEFT JOIN d ON d.p_id = p.id ORDER BY must DESC NULLS LAST",
+            "SELECT g FROM c GROUP BY ROLLUP (g) ORDER BY g DESC NULLS LAST",
+        ],
+    ),
+    "deferred_join": (
+        [
+            "SELECT * FROM c WHERE flag OR g = 1 ORDER BY n DESC, id LIMIT 3 OFFSET 1 + 1",
+            "SELECT c.id, name, d.n FROM c JOIN p ON p.id = c.p_id LEFT JOIN d ON d.id = c.loose ORDER BY c.n, 1 LIMIT 4 OFFSET 2 * 2",
+        ],
+        [
+            "SELECT * FROM c JOIN d ON d.id = c.loose ORDER BY c.id LIMIT 3 OFFSET 900",
+            "SELECT * FROM p LEFT JOIN d ON d.p_id = p.id ORDER BY p.id LIMIT 3 OFFSET 900",
+            "SELECT * FROM heap ORDER BY id LIMIT 3 OFFSET 900",
+        ],
+    ),
+}  # fmt: skip

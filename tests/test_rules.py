@@ -1,0 +1,97 @@
+"""A rewrite is made once, and must then hold on whatever data the constraints allow."""
+
+import random
+
+import pytest
+
+from sql_surgeon.rewrites.rules import RULES
+from sql_surgeon.text.lexer import significant, with_depth
+from tests.rule_cases import CASES
+
+ZONES = ["UTC", "Europe/Berlin", "America/Havana", "America/Santiago", "Australia/Lord_Howe"]
+DATA_SETS = 12
+FIRES = [(rule, query) for rule, (fires, _) in CASES.items() for query in fires]
+DECLINES = [(rule, query) for rule, (_, declines) in CASES.items() for query in declines]
+
+
+def rewritten(lab, rule, query):
+    return lab.value("SELECT engine('rewrite', %s, %s)", query, rule)
+
+
+def outcome(lab, query, is_ordered):
+    """Columns and rows as the server sends them, with a write's effect undone."""
+    with lab.connection.transaction(force_rollback=True):
+        cursor = lab.connection.execute(query)
+        result = cursor.pgresult
+        columns = [(column.name, column.type_code) for column in cursor.description]
+        rows = [
+            [result.get_value(row, column) for column in range(result.nfields)]
+            for row in range(result.ntuples)
+        ]
+    return columns, rows if is_ordered else sorted(rows, key=repr)
+
+
+def test_every_rule_has_cases():
+    assert set(CASES) == {rule.__name__.rpartition(".")[2] for rule in RULES}
+
+
+@pytest.mark.parametrize(("rule", "query"), FIRES)
+def test_both_sides_agree_on_random_data(lab, rule, query):
+    rng, seen = random.Random(query), 0
+    is_ordered = any(t.word == "order" and not depth for depth, t in with_depth(significant(query)))
+    for zone in ZONES if rule.startswith(("date", "shifted")) else ZONES[:1]:
+        lab.run(f"SET timezone = '{zone}'")
+        sql, proven = rewritten(lab, rule, query)
+        assert proven
+        assert sql != query
+        for _ in range(DATA_SETS):
+            with lab.connection.transaction(force_rollback=True):
+                lab.run(f"CALL refill({rng.random()}, {rng.choice([0, 1, 5, 60, 60, 60])})")
+                before, after = (outcome(lab, text, is_ordered) for text in (query, sql))
+            assert after == before, sql
+            seen += len(before[1])
+    assert seen
+
+
+@pytest.mark.parametrize(("rule", "query"), DECLINES)
+def test_counter_example(lab, rule, query):
+    assert rewritten(lab, rule, query) is None
+
+
+def test_a_midnight_that_comes_twice_is_no_bound(lab):
+    query = "SELECT id FROM c WHERE zoned::date = '2024-11-03'"
+    lab.run("SET timezone = 'America/Havana'")
+    assert rewritten(lab, "date_cast", query) is None
+    lab.run("SET timezone = 'UTC'")
+    assert rewritten(lab, "date_cast", query)
+
+
+def test_an_order_with_ties_is_not_called_proven(lab):
+    _, proven = rewritten(lab, "distinct_on", "SELECT DISTINCT ON (g) g, id FROM c ORDER BY g, n")
+    assert not proven
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ALTER TABLE c ALTER g DROP NOT NULL",
+        "CREATE TABLE heir () INHERITS (c)",
+        "ALTER TABLE c RENAME TO base; CREATE VIEW c AS TABLE base",
+    ],
+)
+def test_without_the_catalogs_proof_a_rule_declines(lab, change):
+    query = "SELECT id FROM c ORDER BY g DESC NULLS LAST"
+    assert rewritten(lab, "nulls_order", query)
+    with lab.connection.transaction(force_rollback=True):
+        lab.run(change)
+        assert rewritten(lab, "nulls_order", query) is None
+
+
+def test_a_cte_is_not_taken_for_the_table_whose_name_it_has(lab):
+    query = "WITH c AS (SELECT n AS g FROM d) SELECT g FROM c ORDER BY g DESC NULLS LAST"
+    assert rewritten(lab, "nulls_order", query) is None
+
+
+def test_the_rest_keeps_its_spelling_and_parameters(lab):
+    rest = "select /* mine */ date_trunc('day', AT), interval '1.5' day,\n  $1::int FROM C where "
+    assert rewritten(lab, "text_cast", rest + "n::text = '42'")[0] == rest + "n = 42"
