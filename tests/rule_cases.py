@@ -143,7 +143,7 @@ CASES = {
             f"{C} n > (SELECT avg(n) FROM d WHERE d.price = c.g)",
             f"{C} n > (SELECT count(*) FROM d WHERE d.must = c.g HAVING count(*) > 1)",
             f"{C} n IN (SELECT max(n) FROM d WHERE d.must = c.g)",
-            "SELECT (SELECT avg(10 / n) FROM d WHERE d.p_id = p.id) FROM p",
+            "SELECT (SELECT avg(10 / (n + 1)) FROM d WHERE d.p_id = p.id) FROM p",
             "SELECT (SELECT array_agg(n) FROM d WHERE d.p_id = p.id) FROM p",
         ],
     ),

@@ -11,7 +11,7 @@ CREATE INDEX ON c (due);
 CREATE TABLE d (id int PRIMARY KEY, p_id int, n int, must int NOT NULL, price numeric);
 CREATE TABLE heap (id int, n int);
 
-CREATE FUNCTION pick(VARIADIC choices anyarray) RETURNS anyelement LANGUAGE sql
+CREATE FUNCTION pick(VARIADIC choices anycompatiblearray) RETURNS anycompatible LANGUAGE sql
     AS 'SELECT choices[1 + floor(random() * cardinality(choices))]';
 -- Around a month's end, a year's end, and the clock changes of several zones.
 CREATE FUNCTION moment() RETURNS timestamptz
@@ -27,7 +27,7 @@ CREATE PROCEDURE refill(seed float8, size int) LANGUAGE sql AS $$
     SELECT i, pick(1, 2, 3, 4), pick(1, 2, 9, NULL), pick(1, 2, 3), pick(0, 1, 2, 6, 7, 42, -3, NULL),
            pick(1.0, 2.5, 42, 'NaN', NULL), pick(0.1, 0.7, NULL), pick('abc', 'abcd', 'a%c', 'a_cd', 'ab', 'ABC', '', NULL),
            pick('abc', 'ABCD'), pick(moment(), moment(), 'infinity', NULL), pick(moment(), moment(), '-infinity', NULL),
-           moment(), pick(moment(), NULL), pick('{1,2}', '{1,NULL}', '{}', '{{2},{3}}', NULL::text)::int[],
+           moment(), pick(moment(), NULL), pick('{1,2}', '{1,NULL}', '{}', '{{2},{3}}', NULL)::int[],
            pick('{"k": "v"}', '{"k": ["v"]}', '{"k": 1}', '{"k": "1"}', '{"a": {"k": "v"}}', '["k"]', '"v"', NULL::jsonb),
            '{"a": 1}', pick('00000000-0000-0000-0000-00000000000a', NULL::uuid), pick(true, false, NULL)
     FROM generate_series(1, size) i;
@@ -61,5 +61,6 @@ CREATE FUNCTION engine(what text, query text, other text) RETURNS jsonb LANGUAGE
             return json.dumps([verdict.rows.name, verdict.detail])
         rules = [rule for rule in engine.RULES if rule.__name__.endswith("." + other)]
         found = rewrite.compatible(engine.find_rewrites(s, original, rules))
+        assert not [note for note in s.notes if "could not read" in note], s.notes
         return json.dumps([rewrite.applied(original.query, found).sql, all(r.proven for r in found)] if found else None)
 $$;

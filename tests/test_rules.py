@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from psycopg.rows import tuple_row
 
 from sql_surgeon.rewrites.rules import RULES
 from sql_surgeon.text.lexer import significant, with_depth
@@ -21,7 +22,7 @@ def rewritten(lab, rule, query):
 def outcome(lab, query, is_ordered):
     """Columns and rows as the server sends them, with a write's effect undone."""
     with lab.connection.transaction(force_rollback=True):
-        cursor = lab.connection.execute(query)
+        cursor = lab.connection.cursor(row_factory=tuple_row).execute(query)
         result = cursor.pgresult
         columns = [(column.name, column.type_code) for column in cursor.description]
         rows = [

@@ -1,7 +1,6 @@
 """Shows a query to every rule."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from types import ModuleType
 
 from sqlglot import exp
@@ -44,5 +43,13 @@ def _applicable(subject: Subject, rules: Sequence[ModuleType]) -> Iterator[Rewri
         for count, node in enumerate(nodes, 1):
             if count % _NODES_BETWEEN_PAUSES == 0:
                 subject.session.db.check_cancel()
-            with suppress(Declined):
+            try:
                 yield rule.rewrite(subject, node)
+            except Declined:
+                continue
+            except (AttributeError, LookupError, TypeError, ValueError) as error:
+                # A tree that a rule did not foresee must not cost the user the other advice.
+                name = rule.__name__.rpartition(".")[2]
+                subject.session.note(
+                    f"The rule {name} could not read part of this query: {error!r}."
+                )

@@ -28,7 +28,9 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     require(
         subject.scopes.sources_in(*moved) <= set(inner.sources) and not any(map(can_fail, moved))
     )
-    require(all(column.find_ancestor(exp.AggFunc) for column in output.find_all(exp.Column)))
+    require(
+        all(column.find_ancestor(exp.AggFunc, exp.Filter) for column in output.find_all(exp.Column))
+    )
 
     alias = subject.fresh("grouped")
     keys = {subject.fresh("group_key"): pair for pair in pairs}
