@@ -231,7 +231,7 @@ CASES = {
         [
             "WITH x AS MATERIALIZED (SELECT * FROM c) SELECT id FROM x WHERE n = 1",
             "WITH x AS (SELECT id, g FROM c) SELECT a.id FROM x a JOIN x b ON b.id = a.g",
-            "WITH x (k) AS (SELECT id FROM c WHERE flag) SELECT * FROM x",
+            "WITH x (k) AS (SELECT n FROM c WHERE flag) SELECT (SELECT count(*) FROM x WHERE k > p.id) FROM p",
         ],
         [
             "WITH x AS MATERIALIZED (SELECT word FROM c WHERE word ~ '^[0-9]+$') SELECT * FROM x WHERE word::int > 1",

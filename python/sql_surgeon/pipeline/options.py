@@ -20,6 +20,7 @@ from sql_surgeon.trials.timing import Timing, best_time
 # In the units of an index's charge. Changing an application costs about as much as a large index.
 A_REWRITE = 0.3
 EACH_STEP = 0.05
+UNSEEN_GAIN = 0.6  # a rewrite that gains nothing until its indexes exist rests on a forecast alone
 _ROUNDS = 4
 _SINGLE_REWRITES = 6
 _RUNS = 3
@@ -34,6 +35,7 @@ class Option:
     notes: tuple[str, ...]
     steps: tuple[Rewrite, ...] = ()
     timing: Timing | None = None  # of this spelling, without new indexes
+    gains_alone: bool = True
     account: str | None = None  # of the rewrite, once it is verified
     benchmark: Benchmark | None = None
 
@@ -47,7 +49,9 @@ class Option:
         if self.timing and not self.outcome.indexes:
             on_clock = self.outcome.score_at(self.timing.ms)
             score = on_clock if self.timing.plan else max(score, on_clock)
-        return score + (A_REWRITE + EACH_STEP * len(self.steps) if self.steps else 0)
+        if self.steps:
+            score += A_REWRITE + EACH_STEP * len(self.steps) + UNSEEN_GAIN * (not self.gains_alone)
+        return score
 
 
 class Options:
@@ -122,7 +126,14 @@ class Options:
         except QueryError as error:
             session.note(f"A rewrite was dropped, as it failed: {error}. {steps[-1].change}")
             return []
-        return [option, replace(option, outcome=alone)] if option.outcome.indexes else [option]
+        if not option.outcome.indexes:
+            return [option]
+        gains = (
+            option.timing.ms * 2 < self.plain.timing.ms
+            if option.timing and self.plain.timing
+            else alone.ms * 2 < self.plain.selection.without.ms
+        )
+        return [replace(option, gains_alone=gains), replace(option, outcome=alone)]
 
     def _searched(self, baseline: Baseline) -> tuple[Cardinalities, Option]:
         session, until = self._session, self._session.elapsed + self._seconds_left

@@ -7,7 +7,7 @@ processor time of each step. The result is in rough milliseconds, and is never s
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import exp, log2, prod
 
 from sql_surgeon.database.schema import Shape
@@ -41,12 +41,15 @@ class _Walk:
     counts: Cardinalities
     scans: ScanWork
     trial_shapes: Mapping[str, Shape]
+    cte_rows: dict[Node, float] = field(default_factory=dict)
 
     def work(self, node: Node, outer: Group, loops: float) -> Work:
         """`outer` is what the enclosing nested loops have joined, `loops` how often they rescan."""
         access = self.counts.accesses.by_alias.get(node.alias)
         if node.type in TABLE_SCANS and access:
             work = self.scans.of(node, access, outer, self.trial_shapes)
+        elif node.type == "CTE Scan" and (cte := _definition(node)):
+            work = self._cte_scan(node, cte)
         elif node.type in JOINS:
             work = self._join(node, outer, loops)
         elif len(node.inputs) == 1:
@@ -54,11 +57,19 @@ class _Walk:
         else:
             parts = [self.work(child, outer, loops) for child in node.inputs]
             rows = sum(part.rows for part in parts) if parts else node.estimated_rows
-            own = ROW * rows if parts or node.type == "CTE Scan" else COST_UNIT * _own_cost(node)
+            own = ROW * rows if parts else COST_UNIT * _own_cost(node)
             work = Work(rows, own + sum(p.whole for p in parts), 0, sum(p.once for p in parts))
         work = self._with_subplans(node, work, loops)
         seen = None if self.counts.group(node) else self.counts.observed(node)
         return work if seen is None else Work(seen, work.run, work.startup, work.once)
+
+    def _cte_scan(self, node: Node, cte: Node) -> Work:
+        """Each run reads all the stored rows, whatever its filter keeps."""
+        if cte not in self.cte_rows:
+            self.cte_rows[cte] = self.work(cte, frozenset(), 1).rows
+        stored, test = self.cte_rows[cte], evaluation(node.conditions("Filter"))
+        kept = min(1, node.estimated_rows / max(1, cte.estimated_rows))
+        return Work(stored * kept, stored * (2 * ROW + test))
 
     def _with_subplans(self, node: Node, work: Work, loops: float) -> Work:
         run, once = work.run, work.once
@@ -77,6 +88,8 @@ class _Walk:
         counts, name = self.counts, re.compile(re.escape(subplan.text("Subplan Name")) + r"\b")
         if name.search(node.text("Index Cond")):
             return 1
+        if node.type == "CTE Scan" and (cte := _definition(node)):
+            return self.cte_rows[cte]
         if access := counts.accesses.by_alias.get(node.alias):
             tests = [c for c in counts.accesses.conditions(node, "Filter") if name.search(c.text)]
             return min(access.rows, rows / max(counts.share(access, tests), 1e-12))
@@ -207,6 +220,12 @@ def rows_wanted(limit: Node) -> float:
     extra = sum(child.cost for child in limit.children if child.role == "InitPlan")
     part = (limit.cost - extra - source.startup_cost) / max(source.cost - source.startup_cost, 1e-9)
     return max(limit.estimated_rows, source.estimated_rows * min(1, part))
+
+
+def _definition(scan: Node) -> Node | None:
+    name = f"CTE {scan.text('CTE Name')}"
+    attached = (child for above in (scan, *scan.ancestors()) for child in above.children)
+    return next((child for child in attached if child.text("Subplan Name") == name), None)
 
 
 def _part_merged(join: Node, side: Node) -> float:

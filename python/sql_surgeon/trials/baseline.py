@@ -38,7 +38,7 @@ class Baseline:
     def is_row_value(self, expression: Expression) -> bool:
         """It depends on its row alone, so it can be evaluated elsewhere, or indexed."""
         others = {f.name for f in self.functions if f.volatile or f.aggregate or f.returns_set}
-        return not effects.called_names(expression.tokens) & others
+        return not effects.called_names(expression.tokens) & (others | {"grouping"})
 
 
 def planned(session: Session, query: Query) -> Baseline:

@@ -14,6 +14,7 @@ from sql_surgeon.trials.query import Query, explain
 from sql_surgeon.trials.session import Session
 
 SAMPLE_ROWS = 10_000
+_LARGEST_LOOKUP = 100_000  # it is read whole
 _SECONDS_EACH = 1.0
 _SHARE_OF_SEARCH = 0.25
 _TRUSTED_HITS = 20
@@ -105,7 +106,8 @@ class _Counter:
     def _is_lookup(self, lookup: Access, key: str, access: Access) -> bool:
         return (
             bool(lookup.filters)
-            and lookup.rows < min(2 * SAMPLE_ROWS, access.rows)
+            and lookup is not access
+            and lookup.rows <= _LARGEST_LOOKUP
             and frozenset([key]) in lookup.table.unique_keys
             and all(own_filters(self._baseline, a) == a.filters for a in (lookup, access))
         )

@@ -5,11 +5,14 @@ Inlined, a CTE takes its readers' filters and indexes. Materialized, it is worke
 
 from sqlglot import exp
 
+from sql_surgeon.plan.tree import Plan
 from sql_surgeon.rewrites.nodes import can_fail
 from sql_surgeon.rewrites.rewrite import Rewrite
 from sql_surgeon.rewrites.scope import cte_for
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
+
+_COSTLY = ("Aggregate", "Sort", "Hash Join", "Seq Scan")
 
 
 def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
@@ -34,9 +37,25 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
         )
     else:
         require(not can_fail(node.this))  # it would now be evaluated for every row
+        require(_repeats_work(subject.baseline.plan))
         option, change = "MATERIALIZED ", f"Has {name} worked out once, on its own."
     return Rewrite(
         [(tokens[keyword].end, opening.start, f" {option}")],
         change,
         "it only reads, and gives the same rows each time",
+    )
+
+
+def _repeats_work(plan: Plan) -> bool:
+    """A loop or a subplan redoes more than a lookup, as it would an inlined CTE."""
+    rerun = (
+        n
+        for n in plan.nodes
+        if n.role == "SubPlan"
+        or (n.role == "Inner" and n.parent and n.parent.type == "Nested Loop")
+    )
+    return any(
+        below.type in _COSTLY and (below.loops > 1 or not plan.ran)
+        for node in rerun
+        for below in node.walk()
     )

@@ -1,0 +1,34 @@
+-- name: join_by_email
+SELECT t.id, t.subject FROM ticket t JOIN contact c ON c.id = t.contact_id WHERE lower(c.email) = 'person777@example.net';
+-- name: open_tickets
+SELECT * FROM ticket WHERE closed_at IS NULL AND team_id = 7 ORDER BY minutes DESC LIMIT 20;
+-- name: chain_of_joins
+SELECT r.channel, sum(r.words) FROM contact c JOIN ticket t ON t.contact_id = c.id JOIN reply r ON r.ticket_id = t.id
+WHERE c.company LIKE 'Abc%' GROUP BY 1;
+-- name: substring_search
+SELECT id FROM ticket WHERE subject ILIKE '%fade5%';
+-- name: json_containment
+SELECT t.id FROM team, contact t WHERE team.id = 1 AND t.profile @> '{"plan": "p77"}';
+-- name: array_member
+SELECT id FROM ticket WHERE 'l77' = ANY (labels);
+-- name: one_month
+SELECT count(*) FROM ticket WHERE date_trunc('month', opened_at) = '2024-02-01';
+-- name: id_as_text
+SELECT * FROM ticket WHERE id::text IN ('77', '78');
+-- name: not_in
+SELECT id FROM contact WHERE id NOT IN (SELECT contact_id FROM ticket);
+-- name: above_team_average
+SELECT count(*) FROM ticket t WHERE opened_at < '2023-01-01 03:00Z' AND minutes > (SELECT avg(minutes) FROM ticket o WHERE o.team_id = t.team_id);
+-- name: newest_three_of_each
+SELECT team_id, id FROM (SELECT *, row_number() OVER (PARTITION BY team_id ORDER BY opened_at DESC, id) AS place FROM ticket) t WHERE place <= 3;
+-- name: few_values
+SELECT channel FROM reply GROUP BY channel ORDER BY channel;
+-- name: either_table
+SELECT t.id, c.email FROM ticket t JOIN contact c ON c.id = t.contact_id WHERE t.id = 77 OR c.email = 'Person78@Example.net';
+-- name: deep_page
+SELECT t.*, team.name FROM ticket t JOIN team ON team.id = t.team_id ORDER BY t.minutes, t.id LIMIT 20 OFFSET 300000;
+-- name: correlated_columns
+SELECT count(*) FROM kiosk a JOIN kiosk b USING (site)
+WHERE a.maker = 3 AND a.model = 3 AND a.firmware = 3 AND b.maker = 4 AND b.model = 4 AND b.firmware = 4;
+-- name: by_key
+SELECT * FROM ticket WHERE id = 77;
