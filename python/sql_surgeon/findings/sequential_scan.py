@@ -18,14 +18,15 @@ def detect(case: Case) -> Iterator[Finding]:
         read, kept = _rows(case, scan)
         if read < _FEWEST_ROWS or hidden_column(scan):
             continue
-        about = "" if case.plan.ran else "about "
-        reads = f"reads {about}{counted(read, 'row')}"
+        reads = f"reads {'' if case.plan.ran else 'about '}{counted(read, 'row')}"
+        # A scan's rows are rounded for each loop, so a few in all can show as none.
+        keeps = "few" if not kept and scan.first.loops > 1 else f"{round(kept):,}"
         join = _join_above(scan.first)
         if kept <= read * _MOST_KEPT and scan.filters:
             action = "An index on the filter can skip the rest."
             if any("SubPlan" in test.expression.text for test in scan.filters):
                 action = "No index serves a test on a subquery; as a join, one could."
-            problem = f"{reads} to keep {round(kept):,} ({scan.condition})"
+            problem = f"{reads} to keep {keeps} ({scan.condition})"
             yield case.at_scan(scan, "sequential_scan", problem, action)
         elif join and (joined := _all_rows(case, join)) <= kept * _MOST_JOINED:
             condition = clipped(" AND ".join(c.readable for c in join.conditions(*JOIN_CONDITIONS)))

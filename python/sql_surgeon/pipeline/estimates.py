@@ -68,5 +68,9 @@ def _time_without_loops(
         )
     except QueryError:
         return None
-    wins = timing.plan and options.plain.selection.without.score_at(timing.ms) <= chosen.score
+    wins = (
+        timing.plan
+        and replace(options.plain, outcome=options.plain.selection.without, timing=timing).score
+        <= chosen.score
+    )
     return timing.ms if wins and timing.beats(options.original_timing) else None

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from math import log
 
 from sql_surgeon.errors import QueryError, Timeout
-from sql_surgeon.indexes.scoring import Outcome
+from sql_surgeon.indexes.scoring import ROUND_TRIP_MS, Outcome
 from sql_surgeon.indexes.search import Budget
 from sql_surgeon.indexes.selection import Selection, select_indexes
 from sql_surgeon.plan.cardinality import Cardinalities
@@ -21,6 +22,7 @@ from sql_surgeon.trials.timing import Timing, best_time
 A_REWRITE = 0.3
 EACH_STEP = 0.05
 UNSEEN_GAIN = 0.6  # a rewrite that gains nothing until its indexes exist rests on a forecast alone
+_NOT_WORTH_A_CHANGE_MS = 1.0  # between kinds of fix, smaller times count as alike
 _ROUNDS = 4
 _SINGLE_REWRITES = 6
 _RUNS = 3
@@ -49,6 +51,7 @@ class Option:
         if self.timing and not self.outcome.indexes:
             on_clock = self.outcome.score_at(self.timing.ms)
             score = on_clock if self.timing.plan else max(score, on_clock)
+        score += log(1 + _NOT_WORTH_A_CHANGE_MS / max(self.ms, ROUND_TRIP_MS))
         if self.steps:
             score += A_REWRITE + EACH_STEP * len(self.steps) + UNSEEN_GAIN * (not self.gains_alone)
         return score

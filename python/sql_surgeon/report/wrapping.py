@@ -4,7 +4,7 @@ import re
 
 from sql_surgeon.text.lexer import Kind, tokenize
 
-_CLAUSES = ("on", "include", "where", "attach", "from")
+_CLAUSES = ("on", "include", "attach", "from", "where", "and", "or", "group", "order", "limit")
 _INDENT = "  "
 
 
@@ -14,13 +14,14 @@ def wrapped_sql(sql: str, width: int) -> str:
         if "\n" in sql or "\r" in sql:  # in a name
             return sql
         return "-- " + wrapped_sql(sql[3:], width - 3).replace("\n", "\n-- ")
-    lines = [""]
+    lines, margin = [""], ""
     for gap, piece, clause_length in _pieces(sql):
-        needed = min(clause_length, width - len(_INDENT))
+        needed = min(clause_length, width - len(margin + _INDENT))
         if "\n" in gap or "\r" in gap:
-            lines.append(re.split(r"[\r\n]", gap)[-1].expandtabs(2)[: width // 3] + piece)
+            margin = re.split(r"[\r\n]", gap)[-1].expandtabs(2)[: width // 4]
+            lines.append(margin + piece)
         elif lines[-1] and len(lines[-1].rpartition("\n")[2]) + 1 + needed > width:
-            lines.append(_INDENT + piece)
+            lines.append(margin + _INDENT + piece)
         else:
             lines[-1] += " " * bool(gap) + piece
     return "\n".join(lines)
