@@ -210,3 +210,9 @@ def test_changes_to_the_application_come_in_words(reader):
     assert "SELECT * carries" in reader.diagnose("SELECT * FROM article ORDER BY title").notes
     assert "reltuples" in reader.diagnose("SELECT count(*) FROM purchase").notes
     assert "SELECT *" not in reader.diagnose("SELECT id FROM article ORDER BY title").notes
+
+
+def test_a_rewrite_of_a_locking_query_is_compared_on_copies(owner):
+    result = owner.diagnose(f"{BY_TEXT} FOR UPDATE", execute_writes=True)
+    assert rewrite_of(result).sql.endswith("FOR UPDATE")
+    assert "1 row on a full copy" in result.text("rewrite")

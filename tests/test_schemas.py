@@ -97,6 +97,12 @@ def test_partitions_get_one_index_as_a_recipe_that_runs(partitioned, query, tria
     assert sum("CONCURRENTLY" in sql for sql in result.statements("index")) == 4
 
 
+@pytest.mark.needs("hypopg")
+def test_a_query_that_names_a_partition(partitioned):
+    result = advice_works(partitioned, "SELECT * FROM p1 WHERE n = 5", trial="sandbox")
+    assert "names a partition" in result.notes
+
+
 def test_a_gin_on_partitions(partitioned):
     result = advice_works(partitioned, "SELECT * FROM p WHERE pad LIKE '%abcd%'")
     assert "ONLY public.p USING gin (pad gin_trgm_ops)" in result.indexes

@@ -1,12 +1,11 @@
 """The step that finds the fix."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from math import inf
 
 from sql_surgeon.database.schema import ForeignKey
-from sql_surgeon.errors import Timeout
+from sql_surgeon.errors import QueryError
 from sql_surgeon.findings.case import is_fast
 from sql_surgeon.indexes import advice, foreign_keys
 from sql_surgeon.indexes.advice import Choice
@@ -40,9 +39,11 @@ def generate_advice(session: Session, baseline: Baseline, keys: Sequence[Foreign
     _note_unused_indexes(session, baseline, options.counts)
     chosen = choose(session, options)
     fix = _with_option(session, fix, chosen)
-    with suppress(Timeout):  # of the whole call, which then returns what it has
+    try:
         fix = with_statistics(session, fix, options, chosen)
         fix = _with_settings(session, fix)
+    except QueryError as error:
+        session.note(f"Statistics and settings were not all tried: {error}.")
     for remark in application_advice(baseline):
         session.note(remark)
     return fix

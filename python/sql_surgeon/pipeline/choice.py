@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sql_surgeon.errors import Timeout
+from sql_surgeon.errors import QueryError, Timeout
 from sql_surgeon.pipeline.fix import REAL_TABLES, compared
 from sql_surgeon.pipeline.options import Option, Options
 from sql_surgeon.trials.session import Session
@@ -26,8 +26,8 @@ def choose(session: Session, options: Options) -> Option:
     verified = (_verified(session, options, option) for option in better[:_MOST_VERIFIED])
     try:
         chosen = next(filter(None, verified), options.plain)
-    except Timeout:
-        session.note("Time ran out before a rewrite could be verified (total_timeout).")
+    except QueryError as error:
+        session.note(f"A rewrite could not be verified, and is not offered: {error}.")
         chosen = options.plain
     _note_alternatives(session, options, rewritten, chosen)
     return chosen

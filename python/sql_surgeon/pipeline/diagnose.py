@@ -52,8 +52,9 @@ def _steps(session: Session, request: Diagnosis) -> Diagnosis:
     findings = identify_issues(Case(baseline.plan, baseline.accesses, keys))
     try:
         fix = generate_advice(session, baseline, keys)
-    except Timeout:
-        fix = Fix(baseline, why_nothing="total_timeout ended the call before any advice was ready.")
+    except QueryError as error:  # the findings still stand
+        cause = "total_timeout was reached" if isinstance(error, Timeout) else error
+        fix = Fix(baseline, why_nothing=f"No advice was ready when the search stopped: {cause}.")
     fix = benchmark(session, baseline, fix)
     return _recorded(session, replace(request, findings=findings), baseline, fix)
 

@@ -16,7 +16,7 @@ from sql_surgeon.trials.baseline import Baseline, planned, run
 from sql_surgeon.trials.counts import count_rows
 from sql_surgeon.trials.query import TIME, Query
 from sql_surgeon.trials.session import Session
-from sql_surgeon.trials.timing import Timing, best_time
+from sql_surgeon.trials.timing import LONG_RUN_MS, Timing, best_time
 
 # In the units of an index's charge. Changing an application costs about as much as a large index.
 A_REWRITE = 0.3
@@ -78,11 +78,9 @@ class Options:
         """The first run was cold, and slowed by timing each node. A long one is fair enough."""
         first = self.plain.timing
         assert first is not None
-        return (
-            first
-            if first.ms > 3000 or not first.plan
-            else self.timed(self.baseline.query, 3 * first.ms)
-        )
+        if first.ms > LONG_RUN_MS or not first.plan:
+            return first
+        return self.timed(self.baseline.query, 3 * first.ms)
 
     def timed(self, query: Query, ms: float) -> Timing:
         session = self._session

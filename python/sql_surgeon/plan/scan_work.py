@@ -29,6 +29,7 @@ BITMAP_PAGE = 900
 DISK_READ = 25_000  # a page in sequence; a random one costs random_page_cost times as much
 
 BRIN_RANGE_PAGES = 128
+_LARGE_TABLE_ROWS = 1_000_000
 _POSTINGS_READ = 0.003  # of a table's rows, by a GIN or GiST scan on top of its matches
 
 
@@ -118,10 +119,14 @@ class ScanWork:
                 + rows * ROW
             )
             return Work(rows, run, 2 * INDEX_DESCENT * len(shapes) + entries * BITMAP_ENTRY)
-        heap = pages * (FETCHED_PAGE + self._random_read) + found * FETCHED_ROW
+        # In a large table, each random visit misses the processor's caches.
+        misses = 1 + min(1, leaf.rows / _LARGE_TABLE_ROWS)
+        heap = pages * (FETCHED_PAGE * misses + self._random_read) + found * FETCHED_ROW
         if node.type == "Index Only Scan" and shape.method == "btree":
             heap *= 1 - leaf.all_visible
-        return Work(rows, entries * INDEX_ENTRY + heap + found * test + rows * ROW, INDEX_DESCENT)
+        return Work(
+            rows, entries * INDEX_ENTRY + heap + found * test + rows * ROW, INDEX_DESCENT * misses
+        )
 
     def _rows(self, access: Access, conditions: list[Expression], outer: Group) -> float:
         counts = self._counts

@@ -81,17 +81,17 @@ class Subject(Syntax):
             self.replace(star, ", ".join(f"{s.sql}.*" for s in scope.sources)) for star in stars
         ]
 
+    def star_columns(self, scope: Scope, star: exp.Expr) -> list[Reference]:
+        sources = scope.sources if isinstance(star, exp.Star) else [self.resolve(star).source]
+        require(all(source.columns for source in sources))
+        return [Reference(source, name) for source in sources for name in source.columns or ()]
+
     def output_columns(self, scope: Scope) -> set[Reference]:
         """The columns that the select list shows as they are."""
         columns = set()
         for output in scope.node.expressions:
             if is_star(output):
-                sources = (
-                    scope.sources if isinstance(output, exp.Star) else [self.resolve(output).source]
-                )
-                columns |= {
-                    Reference(source, name) for source in sources for name in source.columns or ()
-                }
+                columns |= set(self.star_columns(scope, output))
             elif isinstance(output.unalias(), exp.Column):
                 columns.add(self.resolve(output.unalias()))
         return columns
@@ -102,22 +102,14 @@ class Subject(Syntax):
 
     def ordering(self, items: list[exp.Expr]) -> str:
         """Items of an ORDER BY, spelled so that they hold without the select list."""
-        keys = (
-            self.scopes.output_for(item.this)
-            if item.parent and isinstance(item.parent.parent, exp.Select)
-            else item.this
-            for item in items
-        )
-        return ", ".join(
-            self.text(
-                item,
-                self.replace(
-                    item.this,
-                    self.resolve(key).sql if isinstance(key, exp.Column) else self.text(key),
-                ),
-            )
-            for item, key in zip(items, keys, strict=True)
-        )
+
+        def spelled(item: exp.Expr) -> str:
+            in_window = not (item.parent and isinstance(item.parent.parent, exp.Select))
+            key = item.this if in_window else self.scopes.output_for(item.this)
+            text = self.resolve(key).sql if isinstance(key, exp.Column) else self.text(key)
+            return self.text(item, self.replace(item.this, text))
+
+        return ", ".join(map(spelled, items))
 
     def is_total_order(self, source: Source, keys: Iterable[exp.Expr]) -> bool:
         references = [self.resolve(key) for key in keys if isinstance(key, exp.Column)]
@@ -141,12 +133,9 @@ class Subject(Syntax):
 
     def where(self, conditions: Iterable[exp.Expr | str]) -> str:
         """A WHERE clause with a space before it, or nothing."""
-        parts = [
-            c
-            if isinstance(c, str)
-            else f"({self.text(c)})"
-            if isinstance(c, exp.Or)
-            else self.text(c)
-            for c in conditions
-        ]
+
+        def term(test: exp.Expr) -> str:
+            return f"({self.text(test)})" if isinstance(test, exp.Or) else self.text(test)
+
+        parts = [test if isinstance(test, str) else term(test) for test in conditions]
         return f" WHERE {' AND '.join(parts)}" if parts else ""

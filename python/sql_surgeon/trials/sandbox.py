@@ -33,6 +33,10 @@ class Sandbox:
         self._names: dict[Table, str] = {}
 
     def sql(self, table: Table) -> str:
+        if table not in self._names:
+            raise QueryError(
+                NOT_SUPPORTED, f"the query names a partition, so {table.label} was not copied"
+            )
         return qualified("pg_temp", self._names[table])
 
     def free_name(self, stem: str) -> str:

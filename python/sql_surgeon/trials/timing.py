@@ -8,7 +8,7 @@ from sql_surgeon.plan.tree import Plan
 
 _MOST_RUNS = 7
 _ENOUGH_MS = 600  # spent after the warm-up
-_LONG_RUN_MS = 3000  # beside which a cold cache matters little
+LONG_RUN_MS = 3000  # beside which a cold cache matters little
 _SHORTEST_LIMIT = 0.2  # a user's cancel can be lost among many short deadlines
 _MARGIN, _MARGIN_MS = 1.1, 0.2
 
@@ -31,7 +31,7 @@ def best_time(run: Callable[[float], Plan], seconds: float, runs: int = _MOST_RU
         plans.append(run(seconds))
         while (
             len(plans) < runs
-            and plans[0].total_ms < _LONG_RUN_MS
+            and plans[0].total_ms < LONG_RUN_MS
             and (len(plans) < 3 or sum(plan.total_ms for plan in plans[1:]) < _ENOUGH_MS)
         ):
             plans.append(run(seconds))

@@ -1,6 +1,6 @@
 """Checks a proposed query against the original, whoever wrote it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum
 
 from sql_surgeon.errors import QueryError, Timeout
@@ -40,7 +40,7 @@ def verify(
     if original.query.generic or original.has_side_effects or not session.settings.execute:
         return Verdict(Rows.UNVERIFIED, "the query cannot be run")
     obstacle = "the original did not finish"
-    if original.plan.ran and runs_as_is and not _modifies(original):
+    if original.plan.ran and runs_as_is and not original.plan.writes:
         try:
             seconds = session.settings.query_timeout + original.plan.total_ms / 1000
             return _verdict(
@@ -110,12 +110,11 @@ def _difference_in_form(session: Session, original: Baseline, proposed: Baseline
             if _returning(original.query) == _returning(proposed.query)
             else "it returns other columns"
         )
-    before, after = (
-        columns_of(session, replace(b.query, values=None)) for b in (original, proposed)
-    )
-    if before != after:
-        return "its columns differ in name or type"
-    return None
+    try:
+        before, after = (columns_of(session, baseline.query) for baseline in (original, proposed))
+    except QueryError as error:
+        return f"its columns could not be checked: {error}"
+    return None if before == after else "its columns differ in name or type"
 
 
 def _effects(baseline: Baseline) -> object:

@@ -71,11 +71,7 @@ def _moved_outside(subject: Subject, scope: Scope, alias: str) -> tuple[str, lis
     ]
     for part in (*select.expressions, *clauses):
         if is_star(part):
-            sources = (
-                scope.sources if isinstance(part, exp.Star) else [subject.resolve(part).source]
-            )
-            require(all(source.columns for source in sources))
-            every = (Reference(source, name) for source in sources for name in source.columns or ())
+            every = subject.star_columns(scope, part)
             edits.append(
                 subject.replace(part, ", ".join(outside(c, as_output=True) for c in every))
             )
