@@ -38,6 +38,13 @@ def test_a_plan_as_psql_prints_it(reader, flags):
     assert set(reader.analyze_plan(printed.replace("\n", "\r\n")).findings) == EXPECTED
 
 
+def test_characters_that_the_server_cannot_store(reader):
+    plan = json.dumps(reader.plan(QUERY, "ANALYZE, FORMAT JSON"))
+    assert (
+        set(reader.analyze_plan(plan.replace("purchase", "a\\u0000\\ud800")).findings) == EXPECTED
+    )
+
+
 def test_a_plan_from_a_log(reader):
     plan = {"Query Text": QUERY, "Plan": reader.plan(QUERY, "ANALYZE, FORMAT JSON")[0]["Plan"]}
     text = f"2026-01-01 [77] LOG:  duration: 9 ms  plan:\n\t{json.dumps(plan, indent=2)}"

@@ -16,7 +16,7 @@ import pytest
         ("WITH p AS MATERIALIZED (SELECT * FROM purchase WHERE amount = 5) TABLE p", ["purchase (amount)"]),
         ("SELECT * FROM sale WHERE buyer = 77", ["purchase (customer_id)"]),
         ("SELECT * FROM purchase WHERE amount = 5 OR customer_id = 7", ["purchase (amount)", "purchase (customer_id)"]),
-        ("SELECT sum(amount) FROM purchase WHERE placed_at < '2025-03-01'", ["purchase (placed_at) INCLUDE (amount)"]),
+        pytest.param("SELECT sum(amount) FROM purchase WHERE placed_at < '2025-03-01'", ["purchase (placed_at) INCLUDE (amount)"], marks=pytest.mark.needs("hypopg")),
         ("SELECT * FROM purchase WHERE shipped_at IS NULL ORDER BY amount LIMIT 9", ["purchase (amount) WHERE shipped_at IS NULL"]),
         ("SELECT * FROM purchase WHERE status = 'open' ORDER BY amount LIMIT 9", ["purchase (amount) WHERE status = 'open'::text"]),
         ("SELECT * FROM customer WHERE lower(email) = 'buyer5@example.com'", ["customer (lower((email)::text))"]),
@@ -149,6 +149,7 @@ def test_an_existing_index_is_widened_and_named(owner):
     assert [row.sql for row in result.of("drop")] == ["-- DROP INDEX CONCURRENTLY public.narrow"]
 
 
+@pytest.mark.needs("hypopg")
 def test_a_much_smaller_set_is_pointed_out(blank):
     blank.table("log", "abs(hashint4(i)) % 50 AS kind, i AS n, repeat('x', 300) AS pad", 100_000)
     result = blank.diagnose("SELECT sum(n) FROM log WHERE kind = 5")

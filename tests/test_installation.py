@@ -1,5 +1,6 @@
 import re
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -24,11 +25,12 @@ def test_install_honours_destdir_and_uninstall_removes_it_all(tmp_path):
 
 
 def test_the_demo_applies_its_advice_and_leaves_no_cluster():
-    before = set(Path("/tmp").glob("surgeon-*"))
-    output = make("demo")
+    with tempfile.TemporaryDirectory() as directory:
+        Path(directory).chmod(0o755)  # as root, the server runs as another user
+        output = make("demo", f"TMPDIR={directory}")
+        assert not list(Path(directory).iterdir())
     assert "CREATE INDEX" in output
     assert len(re.findall(r"^Time: ", output, re.MULTILINE)) == 2
-    assert set(Path("/tmp").glob("surgeon-*")) == before
 
 
 def test_other_functions_keep_their_own_import_path(blank):

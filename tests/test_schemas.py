@@ -48,6 +48,7 @@ def test_a_materialized_view(blank):
     assert advice_works(blank, "SELECT * FROM m WHERE n = 5").indexes == ["m (n)"]
 
 
+@pytest.mark.needs("hypopg")
 def test_row_security_adds_its_own_condition(blank):
     blank.table("t", ROWS)
     blank.run("ALTER TABLE t ENABLE ROW LEVEL SECURITY", "CREATE POLICY p ON t USING (n = 5)")

@@ -26,6 +26,7 @@ def test_the_sandbox_times_both_plans_on_copies_alone(reader):
     assert reader.traces() == before
 
 
+@pytest.mark.needs("hypopg")
 def test_a_small_sample_still_has_rows_that_filter_and_join(reader):
     benchmark = reader.diagnose(JOIN, run_benchmark=True, sandbox_rows=500).record.benchmark_result
     assert benchmark["plan_before"][0]["Plan"]["Actual Rows"] == len(reader.tuples(JOIN)) > 0

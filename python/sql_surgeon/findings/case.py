@@ -8,7 +8,7 @@ from sql_surgeon.database.schema import ForeignKey, Table
 from sql_surgeon.plan.access import Access, Accesses
 from sql_surgeon.plan.attribution import estimated_repeats, shares
 from sql_surgeon.plan.predicates import Predicate, read_predicate
-from sql_surgeon.plan.tree import Node, Plan
+from sql_surgeon.plan.tree import TABLE_SCANS, Node, Plan
 from sql_surgeon.record import Finding
 from sql_surgeon.units import clipped
 
@@ -36,7 +36,7 @@ class Scan:
             return self.first.label
         return f"{self.first.type} on {len(self.nodes)} partitions of {self.table.label}"
 
-    @property
+    @cached_property
     def filters(self) -> list[Predicate]:
         node = self.first
         return [read_predicate(c, node.alias, self.table) for c in node.conditions("Filter")]
@@ -84,8 +84,12 @@ class Case:
         return self.accesses.by_alias.get(node.alias) if self.accesses else None
 
     def scans(self, *types: str) -> list[Scan]:
+        return [scan for scan in self._scans if scan.first.type in types]
+
+    @cached_property
+    def _scans(self) -> list[Scan]:
         groups: dict[object, list[Node]] = {}
-        for node in self.plan.of_type(*types):
+        for node in self.plan.of_type(*TABLE_SCANS):
             if node.loops or not self.plan.ran:
                 groups.setdefault((self.access(node) or node, node.type), []).append(node)
         return [Scan(nodes, self.access(nodes[0])) for nodes in groups.values()]

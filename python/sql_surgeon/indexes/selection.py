@@ -53,7 +53,12 @@ def select_indexes(
             with _planner(session, baseline, on_sample) as (planner, sample):
                 without = planner.plan(frozenset(), session.remaining)
                 assert without is not None  # no hypothetical index, ours or the caller's, is in it
-                scorer = _scorer(session, baseline, counts, without.plan.planning_ms)
+                warm = (
+                    planner.plan(frozenset(), session.remaining) or without
+                )  # the first filled caches
+                scorer = _scorer(
+                    session, baseline, counts, min(w.plan.planning_ms for w in (without, warm))
+                )
                 search = Search(
                     session,
                     planner,

@@ -21,6 +21,7 @@ from sql_surgeon.trials.timing import LONG_RUN_MS, Timing, best_time
 # In the units of an index's charge. Changing an application costs about as much as a large index.
 A_REWRITE = 0.3
 EACH_STEP = 0.05
+ANY_INDEX = 0.25  # so that a rewrite that lets an existing index serve beats building another
 UNSEEN_GAIN = 0.6  # a rewrite that gains nothing until its indexes exist rests on a forecast alone
 _NOT_WORTH_A_CHANGE_MS = 1.0  # between kinds of fix, smaller times count as alike
 _ROUNDS = 4
@@ -52,6 +53,7 @@ class Option:
             on_clock = self.outcome.score_at(self.timing.ms)
             score = on_clock if self.timing.plan else max(score, on_clock)
         score += log(1 + _NOT_WORTH_A_CHANGE_MS / max(self.ms, ROUND_TRIP_MS))
+        score += ANY_INDEX * bool(self.outcome.indexes)
         if self.steps:
             score += A_REWRITE + EACH_STEP * len(self.steps) + UNSEEN_GAIN * (not self.gains_alone)
         return score

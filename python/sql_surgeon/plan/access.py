@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
@@ -10,6 +10,7 @@ from sql_surgeon.database.schema import Key, Table
 from sql_surgeon.plan.predicates import Predicate, read_predicate, without_relabel
 from sql_surgeon.plan.tree import CONDITIONS, INDEX_SCANS, JOINS, RELAYS, TABLE_SCANS, Node, Plan
 from sql_surgeon.text.expression import ColumnRef, Expression
+from sql_surgeon.text.lexer import Pause
 from sql_surgeon.text.quoting import identifier
 
 Order = tuple[Key, ...]
@@ -43,15 +44,15 @@ class Access:
 class Accesses:
     """Every access of a plan, and the columns that its joins make equal."""
 
-    def __init__(
-        self, plan: Plan, tables: Mapping[tuple[str, str], Table], pause: Callable[[], None]
-    ) -> None:
+    def __init__(self, plan: Plan, tables: Mapping[tuple[str, str], Table], pause: Pause) -> None:
         self.all = _grouped_scans(plan, tables)
         self.by_alias = {scan.alias: access for access in self.all for scan in access.scans}
         self.by_alias |= {access.alias: access for access in self.all}
         self.equal_columns: list[set[ColumnRef]] = []
         self._canonical: dict[str, Expression] = {}
         self._conditions: dict[object, list[Expression]] = {}
+        self._pause = pause
+        self._added: set[tuple[Access, Expression]] = set()
         self._levels: dict[Node, set[str]] = {}
         for node in plan.nodes:
             pause()
@@ -70,6 +71,7 @@ class Accesses:
     def canonical(self, expression: Expression) -> Expression:
         """With each partition's alias replaced by its parent's."""
         if expression.text not in self._canonical:
+            self._pause()
             text = expression.renamed(
                 lambda name: (
                     identifier(self.by_alias[name].alias if name in self.by_alias else name) + "."
@@ -118,7 +120,8 @@ class Accesses:
         return self._levels[node]
 
     def _add(self, access: Access, predicates: list[Predicate], condition: Expression) -> None:
-        if all(known.expression != condition for known in predicates):
+        if (access, condition) not in self._added:
+            self._added.add((access, condition))
             predicates.append(read_predicate(condition, access.alias, access.table))
 
     def joined_column(self, predicate: Predicate) -> ColumnRef | None:

@@ -134,7 +134,7 @@ class Cardinalities:
             read_predicate(c, access.alias, access.table) for c in conditions if c not in counted
         )
         share = prod(measured[condition] for condition in counted)
-        filters = {test.expression for test in access.filters} & measured.keys()
+        filters = self._filters & measured.keys() if len(counted) > 1 else set()
         if len(counted & filters) > 1 and None in measured:
             # Filters overlap, so move towards their joint share as more of them apply.
             overlap = measured[None] / max(prod(measured[test] for test in filters), 1e-300)

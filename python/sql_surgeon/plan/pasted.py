@@ -13,11 +13,14 @@ _PSQL_BORDERS = re.compile(
     r"^[ \t]*(?:QUERY PLAN[ \t]*)?[|\u2502]|[ \t]*[+\u21b5]?[ \t]*[|\u2502]?[ \t]*\r?$", re.M
 )
 _FIGURE = re.compile(r"(Cost|Rows|Time|Loops|Blocks|Fetches|Batches|Used|Usage)$|^(Rows|Workers) ")
+# JSON can spell a NUL or half a character, and PostgreSQL's text can hold neither.
+_UNSTORABLE = re.compile(r"(?<!\\)((?:\\\\)*)\\u(?:0000|[dD][89a-fA-F]\w\w)")
 _START = re.compile(r'(?:\[\s*)?\{\s*"')
 
 
 def read_plan(text: str | None) -> Plan:
     text = _PSQL_BORDERS.sub("", (text or "").replace("\u00a0", " "))
+    text = _UNSTORABLE.sub(r"\1\\ufffd", text)
     if re.search(r'""(Plan|Node Type)""', text):  # a CSV cell
         text = text.replace('""', '"')
     start = _START.search(text)

@@ -1,7 +1,7 @@
 """PostgreSQL's tokens, without loss: joined, they give the text back."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
 from string import ascii_lowercase, ascii_uppercase
 from typing import NamedTuple
@@ -72,11 +72,14 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
+_CHARACTERS_BETWEEN_PAUSES = 20_000
+Pause = Callable[[], None]
 _KINDS = {kind.value: kind for kind in Kind}
 
 
-def tokenize(text: str) -> Iterator[Token]:
-    position = 0
+def tokenize(text: str, pause: Pause | None = None) -> Iterator[Token]:
+    """`pause` is called now and then, so that reading a long text can be cancelled."""
+    position, next_pause = 0, _CHARACTERS_BETWEEN_PAUSES
     while match := _TOKEN.match(text, position):
         if kind := _KINDS.get(match.lastgroup or ""):
             token = Token(kind, match[0], position)
@@ -84,6 +87,9 @@ def tokenize(text: str) -> Iterator[Token]:
             token = _enclosed(text, match[0], position)
         yield token
         position += len(token.text)
+        if pause and position > next_pause:
+            next_pause = position + _CHARACTERS_BETWEEN_PAUSES
+            pause()
 
 
 def _enclosed(text: str, opening: str, start: int) -> Token:
@@ -100,8 +106,8 @@ def _enclosed(text: str, opening: str, start: int) -> Token:
     raise QueryError(SYNTAX_ERROR, f"unterminated {what}", position=start + 1)
 
 
-def significant(text: str) -> list[Token]:
-    return [token for token in tokenize(text) if not token.blank]
+def significant(text: str, pause: Pause | None = None) -> list[Token]:
+    return [token for token in tokenize(text, pause) if not token.blank]
 
 
 def joined(tokens: Iterable[Token]) -> str:

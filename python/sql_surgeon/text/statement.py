@@ -1,18 +1,17 @@
 """What a user pasted, as exactly one statement that EXPLAIN accepts."""
 
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sql_surgeon.errors import LIMIT_EXCEEDED, NOT_SUPPORTED, SYNTAX_ERROR, CallError, QueryError
 from sql_surgeon.text import placeholders
-from sql_surgeon.text.lexer import CURLY_QUOTES, Edit, Kind, Token, spliced, tokenize
+from sql_surgeon.text.lexer import CURLY_QUOTES, Edit, Kind, Pause, Token, spliced, tokenize
 from sql_surgeon.units import MB, clipped
 
 LONGEST_TEXT = MB
 QUERY_WORDS = ("select", "with", "values", "table", "insert", "update", "delete", "merge", "(")
 _PSQL_COMMANDS = ("g", "gx", "gset", "gexec", "gdesc", "watch")
-_TOKENS_BETWEEN_PAUSES = 20_000
 
 
 @dataclass(frozen=True)
@@ -38,17 +37,14 @@ def require_size(text: str | None, argument: str, limit: int = LONGEST_TEXT) -> 
         )
 
 
-def read_statement(text: str | None, pause: Callable[[], None] = lambda: None) -> Statement:
-    """`pause` is called now and then, so that reading a long text can be cancelled."""
+def read_statement(text: str | None, pause: Pause = lambda: None) -> Statement:
     text = text or ""
     tokens, odd_spaces = [], []
-    for count, token in enumerate(tokenize(text), 1):
+    for token in tokenize(text, pause):
         if not token.blank:
             tokens.append(token)
         elif token.kind is Kind.SPACE and not token.text.isascii():
             odd_spaces.append(token)
-        if count % _TOKENS_BETWEEN_PAUSES == 0:
-            pause()
     query = _without_explain(_only_statement(_without_psql_command(tokens)))
     _require_query(query)
     pause()

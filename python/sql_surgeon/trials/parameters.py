@@ -29,7 +29,10 @@ FROM pg_catalog.pg_prepared_statements WHERE name OPERATOR(pg_catalog.=) $1
 def with_parameters(
     session: Session, sql: str, overrides: Mapping[str, str] | None = None
 ) -> Query:
-    query, settings = Query(sql, settings=overrides or {}), session.settings
+    query, settings = (
+        Query(sql, settings=overrides or {}, pause=session.db.check_cancel),
+        session.settings,
+    )
     used = (
         {_number(token) for token in query.tokens if token.kind is Kind.PARAMETER}
         if "$" in sql

@@ -10,7 +10,7 @@ from functools import cached_property
 from sql_surgeon.database.protocol import despite_cancel
 from sql_surgeon.errors import QueryError
 from sql_surgeon.plan.tree import Plan
-from sql_surgeon.text.lexer import Kind, Token, significant, spliced
+from sql_surgeon.text.lexer import Kind, Pause, Token, significant, spliced
 from sql_surgeon.text.quoting import literal
 from sql_surgeon.trials.session import Session
 
@@ -28,10 +28,11 @@ class Query:
     types: tuple[str, ...] = ()
     values: tuple[str | None, ...] | None = None
     settings: Mapping[str, str] = field(default_factory=dict, hash=False)
+    pause: Pause | None = field(default=None, compare=False)
 
     @cached_property
     def tokens(self) -> list[Token]:
-        return significant(self.sql)
+        return significant(self.sql, self.pause)
 
     @property
     def generic(self) -> bool:
