@@ -17,9 +17,9 @@ ORDER BY o.created_at DESC LIMIT 3$$ AS query \gset
 SELECT * FROM surgeon.diagnose(:'query');
 
 \echo Applying the advice:
-\set ECHO queries
-SELECT sql FROM surgeon.recommendations WHERE kind IN ('extension', 'index', 'statistics') ORDER BY position \gexec
-\set ECHO none
+SELECT string_agg(sql || ';', E'\n' ORDER BY position) AS advice FROM surgeon.recommendations \gset
+\echo :advice
+SELECT sql FROM surgeon.recommendations ORDER BY position \gexec
 
 \echo
 \echo The same query again:

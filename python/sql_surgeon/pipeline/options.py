@@ -151,4 +151,4 @@ class Options:
 
 def _is_same_plan(one: Outcome, other: Outcome) -> bool:
     first, second = ([(node.type, node.cost) for node in o.plan.nodes] for o in (one, other))
-    return first == second
+    return first == second and one.indexes == other.indexes

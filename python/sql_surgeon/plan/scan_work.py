@@ -104,6 +104,8 @@ class ScanWork:
             return Work(rows, pages + leaf.rows * (SCANNED_ROW + test) + rows * ROW)
         shape = next(iter(shapes.values()))
         found = min(leaf.rows, max(rows, leaf.rows * self._found(access, ensured, residual, outer)))
+        if not residual and not any(map(self._counts.is_join, lookups)):
+            found = rows  # however the index spells the filters, nothing that it finds is dropped
         if shape.method == "brin":
             found = min(leaf.rows, found + leaf.rows * BRIN_RANGE_PAGES / max(1, leaf.pages))
             test += evaluation(lookups)
