@@ -1,7 +1,8 @@
 PG_CONFIG ?= pg_config
 
 VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" sql_surgeon.control)
-SQL_PARTS := sql/tables.sql sql/internal.sql sql/interface.sql sql/privileges.sql
+SQL_PARTS := $(sort $(wildcard sql/*.sql))
+COMMIT = $(shell cat COMMIT 2> /dev/null || git describe --always --dirty --abbrev=12 --exclude "*" 2> /dev/null || echo unknown)
 VENV := build/venv
 
 # Looked up when used: on a fresh machine, `make setup` has yet to install the server.
@@ -34,8 +35,8 @@ install: build/libraries
 	umask 022 && mkdir -p "$(DESTDIR)$(EXTENSION_DIR)" "$(DESTDIR)$(LIBRARY)"
 	cp -R build/libraries/. python/sql_surgeon "$(DESTDIR)$(LIBRARY)"
 	$(SERVER_PYTHON) -m compileall -q -j 0 -d "$(LIBRARY)" "$(DESTDIR)$(LIBRARY)"
-	sed -e 's|@LIBRARY@|$(LIBRARY)|g' -e 's|@VERSION@|$(VERSION)|g' $(SQL_PARTS) \
-		> "$(DESTDIR)$(EXTENSION_DIR)/sql_surgeon--$(VERSION).sql"
+	sed -e 's|@LIBRARY@|$(LIBRARY)|g' -e 's|@VERSION@|$(VERSION)|g' -e 's|@COMMIT@|$(COMMIT)|g' \
+		$(SQL_PARTS) > "$(DESTDIR)$(EXTENSION_DIR)/sql_surgeon--$(VERSION).sql"
 	cp sql_surgeon.control "$(DESTDIR)$(EXTENSION_DIR)"
 	chmod -R u=rwX,go=rX "$(DESTDIR)$(LIBRARY)" "$(DESTDIR)$(EXTENSION_DIR)"/sql_surgeon*
 

@@ -6,7 +6,7 @@ import pytest
 from pytest_postgresql.janitor import DatabaseJanitor
 
 from tests.surgeon import User
-from tools.cluster import SUPERUSER, private_cluster
+from tools.cluster import SUPERUSER, has_library, private_cluster
 
 SETTINGS = {
     "autovacuum": "off",
@@ -30,7 +30,7 @@ def cloned(cluster, template):
 
 @pytest.fixture(scope="session")
 def cluster():
-    with private_cluster(SETTINGS) as cluster:
+    with private_cluster(SETTINGS | _preloading()) as cluster:
         with User(cluster, "postgres", SUPERUSER) as user:
             user.run(
                 "CREATE ROLE reader LOGIN", "CREATE ROLE stranger LOGIN", "CREATE DATABASE blank"
@@ -47,6 +47,12 @@ def cluster():
             user.run("GRANT SELECT ON ALL TABLES IN SCHEMA public TO reader")
             user.settle()
         yield cluster
+
+
+def _preloading():
+    """pg_cron lives in the database postgres."""
+    present = [name for name in ("pg_stat_statements", "pg_cron") if has_library(name)]
+    return {"shared_preload_libraries": ",".join(present)}
 
 
 def _available(user, extension):

@@ -116,12 +116,18 @@ def private_cluster(settings: Mapping[str, str] | None = None) -> Iterator[Clust
             yield cluster
 
 
+def has_library(name: str) -> bool:
+    return (_directories()[1] / f"{name}.so").exists()
+
+
+def _directories() -> list[Path]:
+    command = [os.environ.get("PG_CONFIG", "pg_config"), "--bindir", "--pkglibdir", "--sharedir"]
+    return [Path(line) for line in subprocess.check_output(command, text=True).splitlines()]
+
+
 def _installation(root: Path) -> Path:
     """Gives the directory of its binaries."""
-    command = [os.environ.get("PG_CONFIG", "pg_config"), "--bindir", "--pkglibdir", "--sharedir"]
-    binaries, libraries, shared = map(
-        Path, subprocess.check_output(command, text=True).splitlines()
-    )
+    binaries, libraries, shared = _directories()
     mask = os.umask(0o022)
     try:
         for source in (binaries, libraries, shared / "extension", shared):

@@ -7,11 +7,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from sql_surgeon.errors import INVALID_PARAMETER, CallError
+from sql_surgeon.errors import INSUFFICIENT_PRIVILEGE, INVALID_PARAMETER, CallError
 
 SECONDS_IN = {"ms": 0.001, "s": 1, "min": 60, "h": 3600}
 LONGEST_DURATION = 24 * 3600
-TRIALS = ("none", "sandbox", "in_place")
 
 
 @dataclass(frozen=True)
@@ -40,6 +39,24 @@ def _whole(low: int, high: int) -> Type:
     return Type(
         "integer", f"a whole number from {low} to {high}", lambda t: _within(int(t), low, high)
     )
+
+
+def _choice(*choices: str) -> Type:
+    expected = f"{', '.join(choices[:-1])} or {choices[-1]}"
+    return Type("choice", expected, lambda text: choices[choices.index(text)])
+
+
+def _text(text: str) -> str:
+    if not text.strip():
+        raise ValueError(text)
+    return text.strip()
+
+
+def _url(text: str) -> str:
+    """Every user can read a setting, so it has no room for a secret."""
+    if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", text.strip()):
+        raise ValueError(text)
+    return text.strip().rstrip("/")
 
 
 def _array(text: str) -> tuple[Any, ...]:
@@ -78,7 +95,9 @@ DURATION = Type("duration", "a time from 1ms to 24h, such as '500ms', '30s' or '
 MEGABYTES = Type("number", "a number of megabytes", lambda text: _within(float(text), 0, 1e9))
 VALUES = Type("array", 'a JSON array, such as [42, "pending"]', _array)
 NAMES = Type("array", 'a JSON array of type names, such as ["int", "text"]', _names)
-TRIAL = Type("choice", "none, sandbox or in_place", lambda text: TRIALS[TRIALS.index(text)])
+TEXT = Type("text", "text that is not empty", _text)
+URL = Type("text", "an http:// or https:// address, with no password or query string in it", _url)
+TEMPERATURE = Type("number", "a number from 0 to 2", lambda text: _within(float(text), 0, 2))
 
 
 @dataclass(frozen=True)
@@ -86,11 +105,13 @@ class Definition:
     type: Type
     default: str | None
     description: str
+    admin: bool  # only a superuser may set or override it
 
 
-def _setting(type_: Type, default: str | None, description: str) -> Any:
+def _setting(type_: Type, default: str | None, description: str, *, admin: bool = False) -> Any:
     value = None if default is None else type_.parse(default)
-    return field(default=value, metadata={"definition": Definition(type_, default, description)})
+    known = Definition(type_, default, description, admin)
+    return field(default=value, metadata={"definition": known})
 
 
 @dataclass(frozen=True)
@@ -114,7 +135,9 @@ class Settings:
         NAMES, None, "Types for $1, $2 and so on; null lets the server infer one."
     )
     trial: str = _setting(
-        TRIAL, "none", "Time the advice: none, sandbox (on copies) or in_place (blocks writers)."
+        _choice("none", "sandbox", "in_place"),
+        "none",
+        "Time the advice: none, sandbox (on copies) or in_place (blocks writers).",
     )
     sandbox_rows: int = _setting(
         _whole(1, 100_000_000), "100000", "Most rows copied from one table."
@@ -122,6 +145,57 @@ class Settings:
     max_indexes: int | None = _setting(_whole(0, 1000), None, "Most indexes to advise.")
     max_index_mb: float | None = _setting(
         MEGABYTES, None, "Most megabytes that the advised indexes may take together."
+    )
+    max_statements: int = _setting(
+        _whole(1, 100_000),
+        "100",
+        "Most statements that advise_workload takes from pg_stat_statements.",
+    )
+    trust_other_roles: bool = _setting(
+        BOOLEAN, "false", "Let a superuser's call plan statements that other roles supplied."
+    )
+    eval_statement_timeout: float = _setting(
+        DURATION, "10min", "Limit on one statement in an evaluation."
+    )
+    eval_query_timeout: float = _setting(
+        DURATION, "20min", "Limit on all the work on one query in an evaluation."
+    )
+    eval_timing: bool = _setting(
+        BOOLEAN, "false", "In an evaluation, also time each query before and after its advice."
+    )
+    questions_per_database: int | None = _setting(
+        _whole(1, 1_000_000), None, "Most questions that an ablation takes from one database."
+    )
+    use_model: bool = _setting(BOOLEAN, "true", "Consult the language model, if one is configured.")
+    llm_provider: str = _setting(
+        _choice("openai", "gemini", "anthropic"),
+        "openai",
+        "The endpoint's protocol: openai, gemini or anthropic.",
+        admin=True,
+    )
+    llm_base_url: str | None = _setting(
+        URL, None, "The endpoint; by default LLM_BASE_URL, or else the provider's own.", admin=True
+    )
+    llm_model: str | None = _setting(
+        TEXT, None, "The model; by default LLM_MODEL. Without one, nothing is sent.", admin=True
+    )
+    llm_api_key_file: str | None = _setting(
+        TEXT, None, "A file on the server that holds the key; by default LLM_API_KEY.", admin=True
+    )
+    llm_timeout: float = _setting(
+        DURATION, "60s", "Limit on one call of the model, with its retries.", admin=True
+    )
+    llm_temperature: float = _setting(
+        TEMPERATURE, "0", "The model's temperature, where it takes one.", admin=True
+    )
+    llm_redact_literals: bool = _setting(
+        BOOLEAN,
+        "false",
+        "Mask the constants of queries and plans that the model is sent.",
+        admin=True,
+    )
+    schema_examples: int = _setting(
+        _whole(0, 20), "0", "Rows of each table that the model may be shown.", admin=True
     )
 
 
@@ -140,6 +214,15 @@ def definition(name: str) -> Definition:
     return DEFINITIONS[name]
 
 
+def require_right(name: str, *, superuser: bool) -> None:
+    if definition(name).admin and not superuser:
+        raise CallError(
+            INSUFFICIENT_PRIVILEGE,
+            f'only a superuser may set "{name}"',
+            "It decides what leaves the server, and where to.",
+        )
+
+
 def parse(name: str, text: str | None) -> Any:
     """The value that `text` gives a setting. None gives the default."""
     known = definition(name)
@@ -154,7 +237,7 @@ def parse(name: str, text: str | None) -> Any:
         ) from None
 
 
-def resolve(stored: Mapping[str, str], options: str | None) -> Settings:
+def resolve(stored: Mapping[str, str], options: str | None, *, superuser: bool) -> Settings:
     """The defaults, overridden by stored values, overridden by one call's JSON options."""
     given = json.loads(options or "{}", parse_float=Numeral)
     if not isinstance(given, dict):
@@ -165,5 +248,6 @@ def resolve(stored: Mapping[str, str], options: str | None) -> Settings:
         )
     texts: dict[str, str | None] = {name: stored[name] for name in stored if name in DEFINITIONS}
     for name, value in given.items():
+        require_right(name, superuser=superuser)
         texts[name] = value if value is None or isinstance(value, str) else json_text(value)
     return Settings(**{name: parse(name, text) for name, text in texts.items()})

@@ -26,25 +26,31 @@ _MISSING_OBJECT = ("42P01", "3F000", "42704")
 
 def diagnose(db: Database, request: Diagnosis, settings: Settings) -> Diagnosis:
     """`request` holds the arguments. A bad query gives a record with an error."""
+    return diagnosis_and_fix(db, request, settings)[0]
+
+
+def diagnosis_and_fix(
+    db: Database, request: Diagnosis, settings: Settings
+) -> tuple[Diagnosis, Fix | None]:
     require_size(request.original_sql, "the query")
     require_size(request.ddl, "ddl")
     if request.run_benchmark and settings.trial == "none":
         settings = replace(settings, trial="sandbox")
     with open_session(db, settings) as session:
         try:
-            record = _steps(session, request)
+            record, fix = _steps(session, request)
         except QueryError as error:
-            record = _failed(request, error)
-    return replace(record, notes=tuple(session.notes), elapsed_ms=session.elapsed * 1000)
+            record, fix = _failed(request, error), None
+    return replace(record, notes=tuple(session.notes), elapsed_ms=session.elapsed * 1000), fix
 
 
-def _steps(session: Session, request: Diagnosis) -> Diagnosis:
+def _steps(session: Session, request: Diagnosis) -> tuple[Diagnosis, Fix | None]:
     statement = read_statement(request.original_sql, session.db.check_cancel)
     try:
         baseline = run_explain(session, with_parameters(session, statement.sql))
     except QueryError as error:
         if request.ddl and error.sqlstate in _MISSING_OBJECT:
-            return diagnose_from_ddl(session, request, statement)
+            return diagnose_from_ddl(session, request, statement), None
         raise _located(error, statement) from None
     if request.ddl:
         session.note("The query's tables exist, so ddl was not run: the catalog describes them.")
@@ -56,7 +62,7 @@ def _steps(session: Session, request: Diagnosis) -> Diagnosis:
         cause = "total_timeout was reached" if isinstance(error, Timeout) else error
         fix = Fix(baseline, why_nothing=f"No advice was ready when the search stopped: {cause}.")
     fix = benchmark(session, baseline, fix)
-    return _recorded(session, replace(request, findings=findings), baseline, fix)
+    return _recorded(session, replace(request, findings=findings), baseline, fix), fix
 
 
 def _recorded(session: Session, record: Diagnosis, baseline: Baseline, fix: Fix) -> Diagnosis:

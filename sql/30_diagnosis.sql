@@ -5,7 +5,7 @@ CREATE FUNCTION surgeon.diagnose(
 ) RETURNS TABLE (id bigint, kind text, evidence text, message text, sql text)
 BEGIN ATOMIC
     SELECT * FROM jsonb_to_recordset(
-        surgeon._call('diagnose', json_build_array(query, ddl, run_benchmark, options::text))
+        surgeon._call('diagnosis.diagnose', json_build_array(query, ddl, run_benchmark, options::text))
     ) AS rows (id bigint, kind text, evidence text, message text, sql text);
 END;
 COMMENT ON FUNCTION surgeon.diagnose IS 'What is wrong with a query, the statements that fix it, and the evidence. Applies nothing.';
@@ -14,14 +14,14 @@ CREATE FUNCTION surgeon.diagnose_json(
     query text, ddl text DEFAULT NULL, run_benchmark boolean DEFAULT false, options jsonb DEFAULT '{}'
 ) RETURNS jsonb
 BEGIN ATOMIC
-    SELECT surgeon._call('diagnose_json', json_build_array(query, ddl, run_benchmark, options::text));
+    SELECT surgeon._call('diagnosis.diagnose_json', json_build_array(query, ddl, run_benchmark, options::text));
 END;
 COMMENT ON FUNCTION surgeon.diagnose_json IS 'The same as diagnose(), as one JSON record with the plans.';
 
 CREATE FUNCTION surgeon.analyze_plan(plan text, options jsonb DEFAULT '{}')
 RETURNS TABLE (id bigint, kind text, evidence text, message text, sql text)
 BEGIN ATOMIC
-    SELECT * FROM jsonb_to_recordset(surgeon._call('analyze_plan', json_build_array(plan, options::text)))
+    SELECT * FROM jsonb_to_recordset(surgeon._call('diagnosis.analyze_plan', json_build_array(plan, options::text)))
         AS rows (id bigint, kind text, evidence text, message text, sql text);
 END;
 COMMENT ON FUNCTION surgeon.analyze_plan IS 'The findings in a pasted JSON plan. Runs nothing.';
@@ -49,13 +49,13 @@ COMMENT ON FUNCTION surgeon.script IS 'The script of a diagnosis: set-up to run 
 
 CREATE FUNCTION surgeon.health() RETURNS TABLE (name text, ok boolean, detail text)
 BEGIN ATOMIC
-    SELECT * FROM jsonb_to_recordset(surgeon._call('health', '[]')) AS checks (name text, ok boolean, detail text);
+    SELECT * FROM jsonb_to_recordset(surgeon._call('administration.health', '[]')) AS checks (name text, ok boolean, detail text);
 END;
 COMMENT ON FUNCTION surgeon.health IS 'Checks the installation. A failing row names its fix.';
 
 CREATE FUNCTION surgeon.configure(name text, value text) RETURNS void
 BEGIN ATOMIC
-    SELECT surgeon._call('check_setting', json_build_array(name, value));
+    SELECT surgeon._call('administration.check_setting', json_build_array(name, value));
     DELETE FROM surgeon.stored_settings s WHERE s.name = configure.name AND configure.value IS NULL;
     INSERT INTO surgeon.stored_settings SELECT configure.name, configure.value WHERE configure.value IS NOT NULL
         ON CONFLICT ON CONSTRAINT stored_settings_pkey DO UPDATE SET value = excluded.value;
@@ -63,9 +63,10 @@ END;
 COMMENT ON FUNCTION surgeon.configure IS 'Stores a setting for every role of this database. NULL resets it.';
 
 CREATE VIEW surgeon.settings AS
-SELECT name, coalesce(stored.value, default_value) AS value, default_value, type, description
+SELECT name, coalesce(stored.value, default_value) AS value, default_value, type, description, admin
 FROM ROWS FROM (
-    jsonb_to_recordset(surgeon._call('registry', '[]')) AS (name text, type text, default_value text, description text)
+    jsonb_to_recordset(surgeon._call('administration.registry', '[]'))
+        AS (name text, type text, default_value text, description text, admin boolean)
 ) WITH ORDINALITY AS registry
 LEFT JOIN surgeon.stored_settings stored USING (name)
 ORDER BY ordinality;

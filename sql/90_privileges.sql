@@ -25,12 +25,14 @@ BEGIN ATOMIC
         'DELETE ON surgeon.diagnoses',
         'USAGE ON SEQUENCE surgeon.diagnoses_id_seq'
     );
+    SELECT surgeon._grant(role, privilege) FROM surgeon._privileges WHERE purpose = 'usage';
 END;
 COMMENT ON FUNCTION surgeon.grant_usage IS 'Lets a role diagnose, with its own rights, and see its own history.';
 
 CREATE FUNCTION surgeon.grant_read(role regrole) RETURNS void
 BEGIN ATOMIC
     SELECT surgeon._grant(role, 'USAGE ON SCHEMA surgeon', 'SELECT ON surgeon.diagnosis_figures');
+    SELECT surgeon._grant(role, privilege) FROM surgeon._privileges WHERE purpose = 'read';
 END;
 COMMENT ON FUNCTION surgeon.grant_read IS 'Lets a dashboard''s role read figures, and no query text.';
 

@@ -94,3 +94,11 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION surgeon._record IS 'Internal: adds a diagnosis to the history.';
+
+-- Each part of the script lists, beside its objects, the privileges that their users need.
+CREATE TABLE surgeon._privileges (
+    purpose text CHECK (purpose IN ('usage', 'read')),
+    privilege text,
+    PRIMARY KEY (purpose, privilege)
+);
+COMMENT ON TABLE surgeon._privileges IS 'Internal: what grant_usage() and grant_read() grant.';

@@ -1,0 +1,32 @@
+"""What the SQL wrappers call. Each module here lists its part of them in FUNCTIONS."""
+
+import importlib
+import json
+import sys
+
+from sql_surgeon.errors import QUERY_CANCELED, Cancelled, SqlError
+
+# A plan is twice as deep in JSON as in nodes. This stays well within the backend's stack.
+_RECURSION_LIMIT = 5000
+
+
+def call(name: str, arguments: str) -> str:
+    """JSON in and out. An error goes back as a value, to be raised without a traceback."""
+    from sql_surgeon.database.spi import SpiDatabase  # only a backend has plpy
+
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    area, _, function = name.partition(".")
+    try:
+        functions = importlib.import_module(f"{__name__}.{area}").FUNCTIONS
+        return dumps({"result": functions[function](SpiDatabase(), *json.loads(arguments))})
+    except Cancelled as cancel:
+        return dumps({"error": vars(SqlError(QUERY_CANCELED, str(cancel)))})
+    except SqlError as error:
+        return dumps({"error": vars(error)})
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def dumps(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,31 @@
+"""diagnose, diagnose_json and analyze_plan."""
+
+from sql_surgeon.database.protocol import Database
+from sql_surgeon.entry.stored import recorded, settings_of, table
+from sql_surgeon.pipeline.analyze_plan import analyze_plan
+from sql_surgeon.pipeline.diagnose import diagnose
+from sql_surgeon.record import Diagnosis
+from sql_surgeon.report.document import document
+
+
+def _diagnosis(
+    db: Database,
+    query: str | None,
+    ddl: str | None,
+    run_benchmark: bool | None,
+    options: str | None,
+) -> Diagnosis:
+    request = Diagnosis(query, ddl, bool(run_benchmark))
+    return recorded(db, diagnose(db, request, settings_of(db, options)))
+
+
+def _plan_analysis(db: Database, plan: str | None, options: str | None) -> Diagnosis:
+    settings_of(db, options)
+    return recorded(db, analyze_plan(plan))
+
+
+FUNCTIONS = {
+    "diagnose": lambda *arguments: table(_diagnosis(*arguments)),
+    "diagnose_json": lambda *arguments: document(_diagnosis(*arguments)),
+    "analyze_plan": lambda *arguments: table(_plan_analysis(*arguments)),
+}
