@@ -1,0 +1,39 @@
+CREATE TABLE surgeon.workload_queries (
+    workload text,
+    name text,
+    query text NOT NULL,
+    weight double precision NOT NULL DEFAULT 1 CHECK (weight > 0 AND weight < 'Infinity'),
+    owner name DEFAULT current_user,
+    PRIMARY KEY (workload, name, owner)
+);
+COMMENT ON TABLE surgeon.workload_queries IS 'The queries of each named workload. A role sees and changes its own.';
+COMMENT ON COLUMN surgeon.workload_queries.weight IS 'How often the query runs, against the others of its workload.';
+ALTER TABLE surgeon.workload_queries ENABLE ROW LEVEL SECURITY;
+CREATE POLICY own_rows ON surgeon.workload_queries USING (owner = current_user);
+SELECT pg_extension_config_dump('surgeon.workload_queries', '');
+
+CREATE FUNCTION surgeon.add_query(workload text, name text, query text, weight float8 DEFAULT 1) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF (workload ~ '\S' AND name ~ '\S' AND query ~ '\S') IS NOT TRUE THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'workload, name and query must not be NULL or empty',
+            HINT = 'For example: SELECT surgeon.add_query(''shop'', ''late orders'', ''SELECT ...'').';
+    ELSIF greatest(length(workload), length(name)) > 255 OR octet_length(query) > 2 ^ 20 THEN
+        RAISE program_limit_exceeded USING
+            MESSAGE = 'the workload''s name, the query''s name or the query is too long',
+            HINT = 'A name may have 255 characters, and a query 1 MB.';
+    ELSIF (weight > 0 AND weight < 'Infinity') IS NOT TRUE THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('weight must be a number above zero, not %s', coalesce(weight::text, 'NULL')),
+            HINT = 'It says how often the query runs, against the others of its workload.';
+    END IF;
+    INSERT INTO surgeon.workload_queries VALUES (workload, name, query, weight)
+    ON CONFLICT ON CONSTRAINT workload_queries_pkey DO UPDATE SET query = excluded.query, weight = excluded.weight;
+END
+$$;
+COMMENT ON FUNCTION surgeon.add_query IS 'Stores a query in a workload, in place of your query of that name if there is one.';
+
+INSERT INTO surgeon._privileges VALUES
+    ('usage', 'EXECUTE ON FUNCTION surgeon.add_query'),
+    ('usage', 'SELECT, INSERT, UPDATE, DELETE ON surgeon.workload_queries');
