@@ -1,0 +1,1 @@
+"""The command `sql-surgeon`. The server never imports this package."""

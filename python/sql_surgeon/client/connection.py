@@ -1,0 +1,71 @@
+"""Reaching the server: by --dsn, else DATABASE_URL, else libpq's own PG* variables."""
+
+import re
+from typing import Annotated
+
+import psycopg
+import typer
+from psycopg.rows import DictRow, dict_row
+
+from sql_surgeon.client.failures import Exit, Failure, sentence
+
+Connection = psycopg.Connection[DictRow]
+Dsn = Annotated[
+    str,
+    typer.Option(
+        "--dsn",
+        "-d",
+        envvar="DATABASE_URL",
+        metavar="DSN",
+        show_default=False,
+        help="A URL, a connection string or a database's name. PG* variables fill in the rest.",
+    ),
+]
+
+
+def connect(dsn: str) -> Connection:
+    """In autocommit, with rows as dictionaries."""
+    try:
+        return psycopg.connect(
+            _conninfo(dsn),
+            autocommit=True,
+            prepare_threshold=None,
+            row_factory=dict_row,
+            client_encoding="UTF8",
+            fallback_application_name="sql-surgeon",
+        )
+    except psycopg.ProgrammingError:  # its text could show a password
+        raise Failure(
+            "the connection string cannot be read. It should look like"
+            " postgresql://user@host:5432/database, or host=... dbname=..."
+        ) from None
+    except psycopg.OperationalError as error:
+        raise Failure(
+            sentence(str(error), "Name the server with --dsn, DATABASE_URL or PGHOST."), Exit.SERVER
+        ) from None
+
+
+def _conninfo(dsn: str) -> str:
+    if dsn and "=" not in dsn and "://" not in dsn:
+        return psycopg.conninfo.make_conninfo(dbname=dsn)
+    # An application's DATABASE_URL may name its driver, as in postgresql+asyncpg://.
+    return re.sub(r"^(postgres(?:ql)?)\+\w+://", r"\1://", dsn)
+
+
+def has_extension(connection: Connection) -> bool:
+    sql = "SELECT FROM pg_catalog.pg_extension WHERE extname OPERATOR(pg_catalog.=) 'sql_surgeon'"
+    return connection.execute(sql).rowcount > 0
+
+
+def connect_to_extension(dsn: str) -> Connection:
+    """For the commands that keep their data in the extension's tables."""
+    connection = connect(dsn)
+    if not has_extension(connection):
+        database = connection.info.dbname
+        connection.close()
+        raise Failure(
+            f'this command needs the extension, and the database "{database}" lacks it.'
+            " A superuser can run CREATE EXTENSION sql_surgeon CASCADE there.",
+            Exit.SERVER,
+        )
+    return connection
