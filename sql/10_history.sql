@@ -35,7 +35,12 @@ CREATE TABLE surgeon.diagnoses (
     cost_after double precision,
     ms_before double precision,
     ms_after double precision,
-    elapsed_ms double precision NOT NULL
+    elapsed_ms double precision NOT NULL,
+    model text,
+    prompt_tokens bigint,
+    completion_tokens bigint,
+    model_ms double precision,
+    model_error text
 );
 CREATE INDEX ON surgeon.diagnoses (owner, id);
 COMMENT ON TABLE surgeon.diagnoses IS 'One row for each call of diagnose() or analyze_plan(). A role sees its own.';
@@ -44,6 +49,8 @@ COMMENT ON COLUMN surgeon.diagnoses.explain_after IS 'The plan with the advice a
 COMMENT ON COLUMN surgeon.diagnoses.cost_after IS 'The planner''s cost on the real tables with the advice applied.';
 COMMENT ON COLUMN surgeon.diagnoses.ms_after IS 'Only if timed on the real tables. Times on copies are in benchmark_result.';
 COMMENT ON COLUMN surgeon.diagnoses.elapsed_ms IS 'How long the diagnosis itself took.';
+COMMENT ON COLUMN surgeon.diagnoses.model IS 'The language model that was consulted, as its reply names it.';
+COMMENT ON COLUMN surgeon.diagnoses.model_error IS 'The kind of failure that ended the consultation, such as timeout or truncated.';
 
 CREATE TABLE surgeon.findings (
     diagnosis_id bigint REFERENCES surgeon.diagnoses ON DELETE CASCADE,
@@ -69,19 +76,40 @@ CREATE TABLE surgeon.recommendations (
     sql text NOT NULL,
     relation text,
     bytes bigint,
+    source text NOT NULL CHECK (source IN ('rules', 'model')),
     PRIMARY KEY (diagnosis_id, position)
 );
 COMMENT ON TABLE surgeon.recommendations IS 'The statements that each diagnosis advises, in the order to run them.';
 COMMENT ON COLUMN surgeon.recommendations.bytes IS 'The size of an index, on its first statement.';
 
+CREATE TABLE surgeon.attempts (
+    diagnosis_id bigint REFERENCES surgeon.diagnoses ON DELETE CASCADE,
+    position integer,
+    recommendations text[] NOT NULL,
+    indexes text[] NOT NULL,
+    rewrite text,
+    results text[] NOT NULL,
+    verdict text NOT NULL CHECK (verdict IN ('pass', 'retry')),
+    feedback text,
+    cost double precision,
+    adopted boolean NOT NULL,
+    PRIMARY KEY (diagnosis_id, position)
+);
+COMMENT ON TABLE surgeon.attempts IS 'Each round of a model''s advice, as it was proposed. Only surgeon.recommendations is fit to run.';
+COMMENT ON COLUMN surgeon.attempts.results IS 'What PostgreSQL showed of each proposal.';
+COMMENT ON COLUMN surgeon.attempts.cost IS 'The planner''s cost with the part of the attempt that was verified.';
+
 -- The history holds queries' literals, so a role sees its own rows only.
 ALTER TABLE surgeon.diagnoses ENABLE ROW LEVEL SECURITY;
 ALTER TABLE surgeon.findings ENABLE ROW LEVEL SECURITY;
 ALTER TABLE surgeon.recommendations ENABLE ROW LEVEL SECURITY;
+ALTER TABLE surgeon.attempts ENABLE ROW LEVEL SECURITY;
 CREATE POLICY own_rows ON surgeon.diagnoses USING (owner = current_user);
 CREATE POLICY own_rows ON surgeon.findings
     USING (EXISTS (SELECT FROM surgeon.diagnoses WHERE id = diagnosis_id));
 CREATE POLICY own_rows ON surgeon.recommendations
+    USING (EXISTS (SELECT FROM surgeon.diagnoses WHERE id = diagnosis_id));
+CREATE POLICY own_rows ON surgeon.attempts
     USING (EXISTS (SELECT FROM surgeon.diagnoses WHERE id = diagnosis_id));
 
 SELECT pg_extension_config_dump('surgeon.stored_settings', '');
@@ -89,3 +117,4 @@ SELECT pg_extension_config_dump('surgeon.diagnoses', '');
 SELECT pg_extension_config_dump('surgeon.diagnoses_id_seq', '');
 SELECT pg_extension_config_dump('surgeon.findings', '');
 SELECT pg_extension_config_dump('surgeon.recommendations', '');
+SELECT pg_extension_config_dump('surgeon.attempts', '');

@@ -75,7 +75,8 @@ COMMENT ON VIEW surgeon.settings IS 'Every setting, with its value and default.'
 CREATE VIEW surgeon.diagnosis_figures AS
 SELECT id, created_at, owner, status, sqlstate, verdict, retry_count, cost_before, cost_after, ms_before, ms_after,
        elapsed_ms, cardinality(issues) AS issues,
-       (SELECT sum(bytes)::bigint FROM surgeon.recommendations WHERE diagnosis_id = id) AS index_bytes
+       (SELECT sum(bytes)::bigint FROM surgeon.recommendations WHERE diagnosis_id = id) AS index_bytes,
+       model, prompt_tokens, completion_tokens, model_ms, model_error
 FROM surgeon.diagnoses;
 COMMENT ON VIEW surgeon.diagnosis_figures IS 'The figures of every role''s diagnoses, without their text, for dashboards.';
 

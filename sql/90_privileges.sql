@@ -21,7 +21,7 @@ BEGIN ATOMIC
         'EXECUTE ON FUNCTION surgeon.diagnose, surgeon.diagnose_json, surgeon.analyze_plan, surgeon.script, '
             'surgeon.health, surgeon.purge, surgeon._call, surgeon._python, surgeon._run, surgeon._record',
         'SELECT ON surgeon.settings, surgeon.stored_settings',
-        'SELECT, INSERT ON surgeon.diagnoses, surgeon.findings, surgeon.recommendations',
+        'SELECT, INSERT ON surgeon.diagnoses, surgeon.findings, surgeon.recommendations, surgeon.attempts',
         'DELETE ON surgeon.diagnoses',
         'USAGE ON SEQUENCE surgeon.diagnoses_id_seq'
     );

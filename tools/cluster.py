@@ -39,8 +39,10 @@ class Cluster:
 
     @property
     def environment(self) -> dict[str, str]:
-        """With none of the user's PG* variables, which could lead to another server."""
-        kept = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
+        """With none of the user's variables that could lead to another server, or to a model."""
+        kept = {
+            name: value for name, value in os.environ.items() if not name.startswith(("PG", "LLM_"))
+        }
         path = f"{self.binaries}{os.pathsep}{kept.get('PATH', '')}"
         return kept | {
             "PATH": path,

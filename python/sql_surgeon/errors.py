@@ -32,12 +32,22 @@ class CallError(SqlError):
 class QueryError(SqlError):
     """A statement failed. The call goes on, and reports it."""
 
+    from_text = False  # it arose before any row was read, so it can quote none
+
 
 class Timeout(QueryError):
     """One of our own deadlines ended a statement."""
 
     def __init__(self) -> None:
         super().__init__(QUERY_CANCELED, "the time limit was reached")
+
+
+class ModelError(Exception):
+    """The language model gave no usable answer. The call goes on without it."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
 
 
 class Cancelled(BaseException):

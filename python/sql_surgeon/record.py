@@ -6,6 +6,7 @@ from typing import Any, Literal
 from sql_surgeon.errors import SqlError
 
 Evidence = Literal["estimated", "sampled", "measured"]
+Source = Literal["rules", "model"]
 AdviceKind = Literal["extension", "index", "statistics", "setting", "rewrite", "drop"]
 ADVICE_ORDER: tuple[AdviceKind, ...] = (
     "extension",
@@ -35,6 +36,7 @@ class Recommendation:
     sql: str
     relation: str | None = None
     bytes: int | None = None
+    source: Source = "rules"
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,28 @@ class Benchmark:
     ms_after: float
     plan_before: Any  # None if it did not finish, and then ms_before is where it was stopped
     plan_after: Any
+
+
+@dataclass(frozen=True)
+class ModelUse:
+    model: str
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    ms: float = 0
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One round of the model's advice, and what came of it."""
+
+    recommendations: tuple[str, ...]
+    indexes: tuple[str, ...]
+    rewrite: str | None
+    results: tuple[str, ...]  # what PostgreSQL showed
+    verdict: Literal["pass", "retry"]
+    feedback: str | None
+    cost: float | None = None  # with the part of it that was verified
+    adopted: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,3 +96,9 @@ class Diagnosis:
     ms_before: float | None = None
     ms_after: float | None = None
     elapsed_ms: float = 0
+    model: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    model_ms: float | None = None
+    model_error: str | None = None  # its kind
+    attempts: tuple[Attempt, ...] = ()

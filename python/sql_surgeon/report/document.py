@@ -10,7 +10,8 @@ from sql_surgeon.report.sentences import error_text, finding_text, in_order
 _AS_THEY_ARE = (
     "id", "status", "original_sql", "ddl", "run_benchmark", "summary", "explain_output",
     "explain_after", "notes", "verdict", "feedback", "retry_count", "cost_before", "cost_after",
-    "ms_before", "ms_after", "elapsed_ms",
+    "ms_before", "ms_after", "elapsed_ms", "model", "prompt_tokens", "completion_tokens",
+    "model_ms", "model_error",
 )  # fmt: skip
 
 
@@ -25,4 +26,5 @@ def document(record: Diagnosis) -> dict[str, Any]:
         "sqlstate": record.error and record.error.sqlstate,
         "findings": [asdict(finding) for finding in record.findings],
         "recommendations": [asdict(advice) for advice in recommendations],
+        "attempts": [asdict(attempt) for attempt in record.attempts],
     }

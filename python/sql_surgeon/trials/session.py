@@ -21,6 +21,7 @@ _SERVER = """
 SELECT pg_catalog.current_setting('search_path') AS search_path,
        pg_catalog.current_schemas(true)::pg_catalog.text[] AS schemas,
        pg_catalog.current_setting('jit') AS jit,
+       pg_catalog.getdatabaseencoding()::pg_catalog.text AS encoding,
        pg_catalog.current_setting('server_version_num')::pg_catalog.int4 AS version,
        pg_catalog.current_setting('transaction_read_only')::pg_catalog.bool AS read_only,
        pg_catalog.has_database_privilege(pg_catalog.current_database(), 'TEMP') AS may_use_temp,
@@ -40,6 +41,7 @@ class Server:
     search_path: str
     schemas: list[str]
     jit: str
+    encoding: str
     version: int
     read_only: bool
     may_use_temp: bool

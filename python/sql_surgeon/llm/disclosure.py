@@ -1,0 +1,84 @@
+"""What of a query, a plan or an error may be sent to the model."""
+
+import re
+
+from sql_surgeon.errors import QueryError, Timeout
+from sql_surgeon.settings import Settings
+from sql_surgeon.text.lexer import Kind, Token, tokenize
+from sql_surgeon.units import clipped
+
+_LONGEST_ERROR = 400
+_DATA_EXCEPTION = "22"
+_NUMBERED = ("SubPlan", "InitPlan")
+_MASK = re.compile(r"'?(?<!:):v(\d+)\b'?")
+# What can be said of an execution error without its text.
+_CONDITIONS = {
+    "21000": "a subquery used as a value gave more than one row",
+    "22003": "a number was out of range",
+    "22007": "a text was not a valid date or time",
+    "22008": "a date or time was out of range",
+    "22012": "division by zero",
+    "22P02": "a text was not valid for the type that it was cast to",
+    "25006": "it tried to write",
+    "42501": "permission denied",
+}
+
+
+class Disclosure:
+    """Under llm_redact_literals each constant becomes :v1, :v2 and so on, and can be put back."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._redacts = settings.llm_redact_literals
+        self.shows_rows = settings.schema_examples > 0
+        self._masks: dict[str, str] = {}
+
+    def sql(self, text: str) -> str:
+        if not self._redacts:
+            return text
+        parts, before, end = [], "", 0
+        try:
+            for token in tokenize(text):
+                parts.append(token.text if before in _NUMBERED else self._masked(token))
+                before, end = before if token.blank else token.text, token.end
+        except QueryError:  # an unterminated literal, which runs to the end
+            parts.append(self._mask(text[end:]))
+        return "".join(parts)
+
+    def prose(self, text: str) -> str | None:
+        """For sentences of ours that quote conditions."""
+        return None if self._redacts else text
+
+    def restored(self, text: str) -> str:
+        constants = {mask: constant for constant, mask in self._masks.items()}
+
+        def constant(match: re.Match[str]) -> str:
+            quoted = match[0].startswith("'") == match[0].endswith("'")
+            return constants.get(f":v{match[1]}", match[0]) if quoted else match[0]
+
+        return _MASK.sub(constant, text) if constants else text
+
+    def error(self, error: QueryError) -> str:
+        """The text of an error from running, or even planning, can quote a row."""
+        if isinstance(error, Timeout):
+            return "the time limit was reached"
+        quotes_constant = self._redacts and not error.sqlstate.startswith("42")
+        if quotes_constant or not (error.from_text or self.shows_rows):
+            return f"SQLSTATE {error.sqlstate}: {_CONDITIONS.get(error.sqlstate, 'it failed')}"
+        texts = {"": error.message, "Detail: ": error.detail, "Hint: ": error.hint}
+        parts = (label + self._without_constants(text) for label, text in texts.items() if text)
+        return f"SQLSTATE {error.sqlstate}: {' '.join(clipped(p, _LONGEST_ERROR) for p in parts)}"
+
+    def _masked(self, token: Token) -> str:
+        if token.kind is Kind.COMMENT:
+            return " "
+        return self._mask(token.text) if token.kind in (Kind.STRING, Kind.NUMBER) else token.text
+
+    def _mask(self, constant: str) -> str:
+        return self._masks.setdefault(constant, f":v{len(self._masks) + 1}")
+
+    def _without_constants(self, text: str) -> str:
+        masks = {c.strip("'").replace("''", "'"): m for c, m in self._masks.items()} | self._masks
+        if not (known := sorted(filter(None, masks), key=len, reverse=True)):
+            return text
+        pattern = rf"(?<!\w)(?:{'|'.join(map(re.escape, known))})(?!\w)"
+        return re.sub(pattern, lambda match: masks[match[0]], text)

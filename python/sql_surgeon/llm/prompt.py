@@ -1,0 +1,84 @@
+"""A question for the model, and its answer as data."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sql_surgeon.errors import ModelError
+
+# Flat, with every field required: what all providers' structured output accepts.
+TEXT = {"type": "string"}
+TEXTS = {"type": "array", "items": TEXT}
+_PROMPTS = Path(__file__).with_name("prompts")
+_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A[^{]*?</think>", re.DOTALL)
+_FENCED = re.compile(r"```[a-zA-Z]*\s*\n(.*?)```", re.DOTALL)
+_MOST_OPENINGS = 50
+_MOST_ITEMS = 20
+
+
+@dataclass(frozen=True)
+class Prompt:
+    name: str  # of its file of instructions
+    facts: Mapping[str, object]
+    fields: Mapping[str, Mapping[str, Any]]  # of the answer
+
+    @property
+    def instructions(self) -> str:
+        names = (self.name, "data")
+        return "\n".join((_PROMPTS / f"{n}.md").read_text(encoding="utf-8") for n in names)
+
+    @property
+    def message(self) -> str:
+        """As JSON, so that no text in it can pass for the end of the data."""
+        facts = {name: value for name, value in self.facts.items() if value}
+        return json.dumps(facts, ensure_ascii=False, indent=0)
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return {
+            "type": "object",
+            "properties": self.fields,
+            "required": list(self.fields),
+            "additionalProperties": False,
+        }
+
+    def answer(self, reply: str) -> dict[str, Any]:
+        """Every field, with its right type, from a reply that may have prose around its JSON."""
+        text = _THINKING.sub("", reply).strip()
+        if not text:
+            raise ModelError("empty", "the reply was empty")
+        found = self._object_in(text)
+        return {name: _typed(name, found.get(name), kind) for name, kind in self.fields.items()}
+
+    def _object_in(self, text: str) -> dict[str, Any]:
+        decoder = json.JSONDecoder(strict=False)  # models put line breaks into strings
+        for opening in list(re.finditer(r'\{\s*"', text))[:_MOST_OPENINGS]:
+            try:
+                value = decoder.raw_decode(text, opening.start())[0]
+            except (ValueError, RecursionError):
+                continue
+            if value.keys() & self.fields.keys():
+                return dict(value)
+        if list(self.fields) == ["sql"] and not text.startswith("{"):
+            return {"sql": fenced[1] if (fenced := _FENCED.search(text)) else text}
+        raise ModelError("malformed", "the reply was not the JSON that was asked for")
+
+
+def choice(*values: str) -> dict[str, Any]:
+    return {"type": "string", "enum": list(values)}
+
+
+def _typed(name: str, value: object, kind: Mapping[str, Any]) -> str | list[str]:
+    items = value if isinstance(value, list) else [value]
+    texts = [item.strip() for item in items if isinstance(item, str)]
+    if len(texts) < sum(item is not None for item in items):
+        raise ModelError("malformed", f'"{name}" in the reply was not text')
+    if kind["type"] == "array":
+        return list(dict.fromkeys(filter(None, texts)))[:_MOST_ITEMS]
+    text = "\n".join(texts)
+    if "enum" in kind and (text := text.lower()) not in kind["enum"]:
+        raise ModelError("malformed", f'"{name}" in the reply was not {" or ".join(kind["enum"])}')
+    return text

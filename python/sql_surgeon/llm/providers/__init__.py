@@ -1,0 +1,6 @@
+"""One wire format a file."""
+
+from sql_surgeon.llm.providers import anthropic, gemini, openai
+from sql_surgeon.llm.providers.provider import Provider
+
+PROVIDERS: dict[str, Provider] = {"openai": openai, "gemini": gemini, "anthropic": anthropic}
