@@ -1,0 +1,1 @@
+"""Measures the advice, and runs such measurements on a schedule."""

@@ -1,0 +1,115 @@
+"""Jobs in pg_cron, whose tables are in one database of the cluster: this one or another."""
+
+from hashlib import sha256
+
+from sql_surgeon.errors import CallError, QueryError
+from sql_surgeon.text.quoting import free_name, identifier, literal
+from sql_surgeon.trials.session import Session
+
+_NOT_READY = "55000"
+_SET_UP = (
+    "Add pg_cron to shared_preload_libraries, restart the server, and run CREATE EXTENSION pg_cron"
+    " in the database that cron.database_name names."
+)
+# pg_settings leaves out what the caller may not read.
+_SETTINGS = """
+SELECT name, setting FROM pg_settings
+WHERE name ~ '^cron\\.' OR name IN ('port', 'listen_addresses', 'unix_socket_directories')
+"""
+_CALLER = """
+SELECT current_database() AS database, current_user AS role, rolsuper AS superuser
+FROM pg_roles WHERE rolname = current_user
+"""
+
+
+class Cron:
+    def __init__(self, session: Session, kind: str, subject: str) -> None:
+        """The session must not roll back, or a job in this database would go with it."""
+        self._session, self._kind, self._subject = session, kind, subject
+        self._caller = session.db.query(_CALLER)[0]
+        self._settings = {row["name"]: row["setting"] for row in session.db.query(_SETTINGS)}
+        self._is_here = "pg_cron" in session.catalog.created_extensions
+
+    def schedule(self, when: str, options: str) -> int:
+        """In place of the caller's job for the same subject, if there is one."""
+        call = f"CALL surgeon.run_{self._kind}({literal(self._subject)}, {literal(options)})"
+        arguments = f"{self._job_name}, {literal(when)}, {literal(call)}"
+        return self._ask(
+            f"SELECT cron.schedule({arguments})"
+            if self._is_here
+            else f"SELECT cron.schedule_in_database({arguments},"
+            f" {literal(self._caller['database'])})"
+        )
+
+    def unschedule(self) -> bool:
+        return (
+            self._ask(
+                "SELECT count(cron.unschedule(jobid)) FROM cron.job"
+                f" WHERE jobname = {self._job_name} AND username = {literal(self._caller['role'])}"
+            )
+            > 0
+        )
+
+    @property
+    def cannot_connect(self) -> bool:
+        """It would connect over TCP, on which the server does not listen."""
+        return (
+            self._settings.get("cron.use_background_workers") == "off"
+            and self._settings.get("cron.host") == "localhost"
+            and not self._settings["listen_addresses"]
+        )
+
+    @property
+    def _job_name(self) -> str:
+        """pg_cron may clip a name, so a digest keeps long ones apart."""
+        parts = (self._kind, self._caller["database"], self._subject)
+        digest = sha256(repr(parts).encode()).hexdigest()[:8]
+        return literal(free_name(f"surgeon {' '.join(parts)}", f" {digest}", set()))
+
+    def _ask(self, sql: str) -> int:
+        if self._is_here:
+            return int(self._session.db.fetch(sql, read_only=False) or 0)
+        by_hand = f"In pg_cron's database, run: {sql}"
+        if not self._caller["superuser"]:
+            raise CallError(
+                "42501",
+                "pg_cron is not in this database, and only a superuser can reach it in another",
+                by_hand,
+            )
+        if self._settings.get("cron.database_name") in (None, self._caller["database"]):
+            raise CallError(_NOT_READY, "pg_cron is not set up on this server", _SET_UP)
+        try:
+            return self._ask_elsewhere(sql)
+        except QueryError as error:
+            cause = " ".join(filter(None, [error.message, *(error.detail or "").split()]))
+            raise CallError(
+                error.sqlstate,
+                f"pg_cron in database {self._settings['cron.database_name']}: {cause}",
+                {"3F000": _SET_UP, "42P01": _SET_UP, "22023": error.hint}.get(
+                    error.sqlstate, by_hand
+                ),
+            ) from None
+
+    def _ask_elsewhere(self, sql: str) -> int:
+        """dblink's work commits by itself, so the extension can be rolled back afterwards."""
+        db, dblink = self._session.db, self._session.catalog.created_extensions.get("dblink")
+        with db.scratch():
+            if not dblink:
+                db.execute("CREATE EXTENSION dblink SCHEMA surgeon")
+            schema = identifier(dblink.schema if dblink else "surgeon")
+            sql_there = f"SELECT value FROM {schema}.dblink($1, $2) AS reply (value int8)"
+            return int(db.query(sql_there, self._address, sql)[0]["value"])
+
+    @property
+    def _address(self) -> str:
+        socket = self._settings["unix_socket_directories"].split(",")[0].strip(' "')
+        parts = {
+            "host": socket or "localhost",
+            "port": self._settings["port"],
+            "dbname": self._settings["cron.database_name"],
+            "user": self._caller["role"],
+            "connect_timeout": "10",
+            "options": "-c search_path=pg_catalog,pg_temp",
+        }
+        escapes = str.maketrans({"\\": "\\\\", "'": "\\'"})
+        return " ".join(f"{key}='{value.translate(escapes)}'" for key, value in parts.items())
