@@ -34,6 +34,17 @@ END
 $$;
 COMMENT ON FUNCTION surgeon.add_query IS 'Stores a query in a workload, in place of your query of that name if there is one.';
 
+CREATE FUNCTION surgeon.load_workload(workload text, directory text) RETURNS bigint
+BEGIN ATOMIC
+    SELECT count(surgeon.add_query(workload, name, query, coalesce(stored.weight, 1)))
+    FROM jsonb_each_text(surgeon._call('workload_files.read', json_build_array(directory))) AS files (name, query),
+        LATERAL (
+            SELECT min(q.weight) AS weight FROM surgeon.workload_queries q
+            WHERE (q.workload, q.name, q.owner) = (load_workload.workload, files.name, current_user)
+        ) stored;
+END;
+COMMENT ON FUNCTION surgeon.load_workload IS 'Stores each .sql file of a folder on the server as a query, and counts them.';
+
 INSERT INTO surgeon._privileges VALUES
-    ('usage', 'EXECUTE ON FUNCTION surgeon.add_query'),
+    ('usage', 'EXECUTE ON FUNCTION surgeon.add_query, surgeon.load_workload'),
     ('usage', 'SELECT, INSERT, UPDATE, DELETE ON surgeon.workload_queries');
