@@ -1,0 +1,55 @@
+"""The two dialects, as people write them for a server that is neither."""
+
+from typing import Any, ClassVar
+
+import sqlglot
+from sqlglot import TokenType, exp
+from sqlglot.dialects.mysql import MySQL
+from sqlglot.dialects.sqlite import SQLite
+from sqlglot.parsers.mysql import MySQLParser
+from sqlglot.parsers.sqlite import SQLiteParser
+
+from sql_surgeon.dialects import mysql_time, sqlite_time
+
+# These stay plain calls, with their arguments as written. We translate some ourselves. The rest
+# are PostgreSQL's own, whose arguments sqlglot would respell or reorder.
+_AS_WRITTEN = {
+    *sqlite_time.FUNCTIONS,
+    *mysql_time.FUNCTIONS,
+    *"DATE_TRUNC DATE_PART TO_CHAR TO_DATE TO_TIMESTAMP TO_NUMBER REGEXP_REPLACE".split(),
+}
+
+
+def _without_ours(builders: dict[str, Any]) -> dict[str, Any]:
+    return {name: build for name, build in builders.items() if name not in _AS_WRITTEN}
+
+
+class _SurgeonSQLite(SQLite):
+    class Parser(SQLiteParser):
+        FUNCTIONS = _without_ours(SQLiteParser.FUNCTIONS)
+
+
+class _SurgeonMySQL(MySQL):
+    """As under ANSI_QUOTES and PIPES_AS_CONCAT. `names` finds the "words" that are text."""
+
+    class Tokenizer(MySQL.Tokenizer):
+        QUOTES: ClassVar = ["'"]
+        IDENTIFIERS: ClassVar = ["`", '"']
+
+    class Parser(MySQLParser):
+        FUNCTIONS = _without_ours(MySQLParser.FUNCTIONS)
+        TERM: ClassVar = {**MySQLParser.TERM, TokenType.DPIPE: exp.DPipe}
+
+
+_DIALECTS = {"sqlite": _SurgeonSQLite, "mysql": _SurgeonMySQL}
+_STATEMENTS = (exp.Query, exp.Insert, exp.Update, exp.Delete)
+
+
+def read(sql: str, dialect: str) -> exp.Expr:
+    if dialect not in _DIALECTS:
+        raise ValueError(f'the dialect must be sqlite or mysql, not "{dialect}"')
+    trees = sqlglot.parse(sql, read=_DIALECTS[dialect])
+    statements = [tree for tree in trees if tree and not isinstance(tree, exp.Semicolon)]
+    if len(statements) != 1 or not isinstance(statements[0], _STATEMENTS):
+        raise ValueError("the text is not one SELECT, INSERT, UPDATE or DELETE")
+    return statements[0]
