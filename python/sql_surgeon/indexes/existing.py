@@ -14,7 +14,6 @@ from sql_surgeon.trials.what_if import Index
 from sql_surgeon.units import percent
 
 _WORTH_AN_INDEX = 0.05
-_BTREE_OPERATORS = ("=", "<", "<=", ">", ">=", "IS NULL", "IS NOT NULL", "IS TRUE", "IS FALSE")
 
 
 def widened(index: Index) -> Index:
@@ -37,6 +36,12 @@ def widened(index: Index) -> Index:
 
 def made_redundant(index: Index) -> list[ExistingIndex]:
     return [old for old in _replaceable(index.table) if index.shape.covers(old.shape)]
+
+
+def added_bytes(index: Index) -> float:
+    """Less what it frees, though a replacement is never free."""
+    freed = sum(old.bytes for old in made_redundant(index))
+    return max(index.bytes - freed, index.bytes / 4)
 
 
 def _replaceable(table: Table) -> list[ExistingIndex]:
@@ -75,7 +80,7 @@ def _reason(index: ExistingIndex, lead: Key, tests: list[Predicate], share: floa
         return "its column is in one arm of an OR, and every arm needs an index on this table"
     if not direct:
         return f"it is on {lead.sql}, and the query tests {tests[0].expression.readable}"
-    if index.shape.method == "btree" and not any(t.operator in _BTREE_OPERATORS for t in direct):
+    if index.shape.method == "btree" and not any(t.suits_btree for t in direct):
         return f"this B-tree cannot serve {direct[0].expression.readable}"
     if share > _WORTH_AN_INDEX:
         return f"the condition keeps {percent(share)} of the rows, so reading the table is cheaper"

@@ -42,3 +42,8 @@ def _checked_keys(
 def index_for(key: ForeignKey) -> Index:
     shape = Shape(tuple(Key(identifier(column)) for column in key.columns))
     return Index(key.table, shape, estimated_bytes(key.table, shape, 1), stand_ins=(shape,))
+
+
+def serves(shape: Shape, key: ForeignKey) -> bool:
+    """An index of this shape, on the key's table, would spare its checks a search."""
+    return shape.method == "btree" and not shape.where and shape.keys[0].column in key.columns

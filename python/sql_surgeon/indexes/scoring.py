@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from math import log
 
 from sql_surgeon.database.schema import Shape
-from sql_surgeon.indexes.existing import made_redundant
+from sql_surgeon.indexes.existing import added_bytes
 from sql_surgeon.plan.forecast import Forecast
 from sql_surgeon.plan.tree import Plan
 from sql_surgeon.trials.what_if import Index, Indexes, WhatIf
@@ -66,15 +66,13 @@ class Scorer:
         )
 
     def _charge_for(self, index: Index) -> float:
-        freed = sum(old.bytes for old in made_redundant(index))
-        added = max(index.bytes - freed, index.bytes / 4)
         shape = index.shape
         if shape.method == "brin":  # next to nothing to store or to keep up
             return EACH_COLUMN
         return (
             EACH_INDEX
             + EACH_COLUMN * (len(shape.keys) + len(shape.include))
-            + EACH_TABLE_OF_BYTES * log(1 + added / self.table_bytes)
+            + EACH_TABLE_OF_BYTES * log(1 + added_bytes(index) / self.table_bytes)
             + PARTIAL_OR_RARE * bool(shape.where or shape.method != "btree")
         )
 

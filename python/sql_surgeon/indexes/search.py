@@ -30,6 +30,10 @@ class Budget:
         count, megabytes = session.settings.max_indexes, session.settings.max_index_mb
         return Budget(inf if count is None else count, inf if megabytes is None else megabytes * MB)
 
+    @property
+    def unlimited(self) -> bool:
+        return self.indexes == self.bytes == inf
+
     def excess(self, indexes: Iterable[Index]) -> float:
         sizes = [index.bytes for index in indexes]
         too_large = 1 + (sum(sizes) - self.bytes) / sum(sizes) if sum(sizes) > self.bytes else 0
@@ -64,7 +68,7 @@ class Search:
         """It can be run again with fewer candidates, and then reuses every plan it has seen."""
         self._pool = frozenset(index for index in candidates if not self._budget.excess([index]))
         try:
-            narrow = frozenset(index for index in self._pool if _is_narrow(index))
+            narrow = frozenset(index for index in self._pool if is_narrow(index))
             for offer in (narrow, self._pool):  # the quick one first, in case time runs out
                 if start := self.offer(offer):
                     self._descend(start)
@@ -166,5 +170,5 @@ class Search:
         )
 
 
-def _is_narrow(index: Index) -> bool:
+def is_narrow(index: Index) -> bool:
     return index.shape.method == "btree" and len(index.shape.keys) == 1 and not index.shape.include

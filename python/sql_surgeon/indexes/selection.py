@@ -26,7 +26,7 @@ from sql_surgeon.units import duration
 
 MOST_RETRIES = 2
 _HEAVY_SCAN = 0.3
-_GET_HYPOPG = "Install the hypopg package if need be, and run CREATE EXTENSION hypopg."
+GET_HYPOPG = "Install the hypopg package if need be, and run CREATE EXTENSION hypopg."
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def select_indexes(
                 warm = (
                     planner.plan(frozenset(), session.remaining) or without
                 )  # the first filled caches
-                scorer = _scorer(
+                scorer = scorer_for(
                     session, baseline, counts, min(w.plan.planning_ms for w in (without, warm))
                 )
                 search = Search(
@@ -81,15 +81,15 @@ def select_indexes(
 
     has_hypopg = hypopg_schema(session) is not None
     first = attempt(False, [index for index in pool if index.stand_ins]) if has_hypopg else None
-    doubtful = {index for index in pool if _beyond_hypopg(index)}
-    if first and not _still_read_whole(first.best.plan, doubtful - first.best.indexes):
+    doubtful = {index for index in pool if beyond_hypopg(index)}
+    if first and not still_read_whole(first.best.plan, doubtful - first.best.indexes):
         return first
     second = attempt(True, pool) if pool else None
     if first and not (second and second.best.indexes & doubtful):
         return first
     if pool and not has_hypopg:
         done = f"indexes were built on {second.sample} instead" if second else "no index was tried"
-        session.note(f"hypopg is not created, so {done}. {_GET_HYPOPG}")
+        session.note(f"hypopg is not created, so {done}. {GET_HYPOPG}")
     elif second:
         session.note(
             "hypopg cannot judge every index for this query,"
@@ -97,7 +97,7 @@ def select_indexes(
         )
     if second:
         return second
-    without = _scorer(session, baseline, counts, inf).outcome(WhatIf(baseline.plan, {}))
+    without = scorer_for(session, baseline, counts, inf).outcome(WhatIf(baseline.plan, {}))
     return Selection(without, without, searched=not pool)
 
 
@@ -113,13 +113,13 @@ def _planner(
         yield SamplePlanner(sandbox, sandbox.query(baseline.query)), sandbox.description
 
 
-def _beyond_hypopg(index: Index) -> bool:
+def beyond_hypopg(index: Index) -> bool:
     """hypopg judges an expression reliably only where a filter tests it against a constant."""
     on_expression = any(shape.has_expression and not shape.where for shape in index.stand_ins)
     return not index.stand_ins or (on_expression and not (index.probe or "").startswith("WHERE"))
 
 
-def _still_read_whole(plan: Plan, indexes: set[Index]) -> bool:
+def still_read_whole(plan: Plan, indexes: set[Index]) -> bool:
     """The plan spends enough on these indexes' tables to justify copying the tables."""
     tables = {(leaf.schema, leaf.name) for index in indexes for leaf in index.table.leaves}
     scans = [scan for scan in plan.of_type("Seq Scan") if scan.relation in tables]
@@ -128,7 +128,7 @@ def _still_read_whole(plan: Plan, indexes: set[Index]) -> bool:
     return sum(share[node] for node in nodes) >= _HEAVY_SCAN
 
 
-def _scorer(
+def scorer_for(
     session: Session, baseline: Baseline, counts: Cardinalities, planning_ms: float
 ) -> Scorer:
     storage = Storage(session.server.cache_bytes, session.server.random_page_cost)

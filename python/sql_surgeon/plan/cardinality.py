@@ -69,6 +69,11 @@ class Cardinalities:
             guess = max(self._product(group), 1e-9)
             self._corrections.append((group, self._known[group].rows(guess) / guess))
 
+    def forget_nodes(self) -> None:
+        """Or every plan of a search would stay in memory."""
+        self._groups.clear()
+        self._aliases.clear()
+
     def _observe(self, node: Node) -> None:
         if not node.loops or node.may_stop_early or self.depends_on_outer(node):
             return

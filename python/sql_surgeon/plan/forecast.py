@@ -33,6 +33,7 @@ class Forecast:
 
     def __call__(self, plan: Plan, trial_shapes: Mapping[str, Shape]) -> float:
         work = _Walk(self.counts, self._scans, trial_shapes).work(plan.root, frozenset(), 1)
+        self.counts.forget_nodes()
         return (work.whole + work.once) / 1e6
 
 

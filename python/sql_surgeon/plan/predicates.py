@@ -6,6 +6,7 @@ from sql_surgeon.database.schema import Table
 from sql_surgeon.text.expression import Expression
 
 RANGES = ("<", "<=", ">", ">=")
+_BTREE_OPERATORS = ("=", "IS NULL", "IS NOT NULL", "IS TRUE", "IS FALSE", *RANGES)
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "@>": "<@", "<@": "@>"}
 _SYMMETRIC = ("=", "<>", "&&", "@@", "%", "-|-", "<->")
 _TEXT_TYPES = ("text", "bpchar")
@@ -32,6 +33,10 @@ class Predicate:
     @property
     def is_range(self) -> bool:
         return self.operator in RANGES and not self.listed
+
+    @property
+    def suits_btree(self) -> bool:
+        return self.operator in _BTREE_OPERATORS
 
     @property
     def stands_alone(self) -> bool:

@@ -4,12 +4,13 @@ import textwrap
 
 from sql_surgeon.record import Diagnosis
 from sql_surgeon.report.sentences import in_order
+from sql_surgeon.workloads.record import WorkloadDiagnosis
 
 _WIDTH = 97
 
 
 def script(record: Diagnosis) -> str | None:
-    if record.query is None:
+    if record.query is None and not (isinstance(record, WorkloadDiagnosis) and not record.error):
         return None
     advice = in_order(record.recommendations)
     set_up = [item for item in advice if item.kind not in ("setting", "rewrite")]
@@ -17,6 +18,8 @@ def script(record: Diagnosis) -> str | None:
     lines += [f"{_comment(item.message)}\n{item.sql};" for item in set_up] or [
         "-- Nothing to set up."
     ]
+    if record.query is None:
+        return "\n".join([*lines, "", "-- Step 2: run the workload as before."])
     lines += ["", "-- Step 2: the query."]
     lines += [f"{_comment(item.message)}\n{item.sql};" for item in advice if item.kind == "setting"]
     lines += [_comment(item.message) for item in advice if item.kind == "rewrite"]

@@ -12,7 +12,7 @@ from dataclasses import replace
 from sql_surgeon.database.schema import Key, Shape
 from sql_surgeon.indexes.need import SELECTIVE, Need, is_reusable, key_of
 from sql_surgeon.indexes.sizes import entry_width
-from sql_surgeon.plan.predicates import RANGES, Predicate
+from sql_surgeon.plan.predicates import Predicate
 from sql_surgeon.text.quoting import identifier
 from sql_surgeon.trials.what_if import Index
 
@@ -64,10 +64,9 @@ def _key_lists(need: Need) -> Iterator[Keys]:
 
 
 def _usable(need: Need, tests: Iterable[Predicate]) -> list[Predicate]:
-    operators = ("=", "IS NULL", "IS NOT NULL", "IS TRUE", "IS FALSE", *RANGES)
     # The planner takes any expression for selective until it has been indexed and analyzed.
     tests = (test for test in tests if test.column or need.share(test) < SELECTIVE)
-    return [t for t in tests if t.operator in operators and _sortable(need, key_of(t))]
+    return [t for t in tests if t.suits_btree and _sortable(need, key_of(t))]
 
 
 def _sortable(need: Need, key: Key) -> bool:

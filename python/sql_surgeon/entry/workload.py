@@ -1,0 +1,42 @@
+"""advise_workload."""
+
+from dataclasses import asdict
+from typing import Any
+
+from sql_surgeon.database.protocol import Database
+from sql_surgeon.entry import dumps
+from sql_surgeon.entry.stored import recorded, settings_of, table
+from sql_surgeon.errors import INVALID_PARAMETER, CallError
+from sql_surgeon.pipeline.workload import advise_workload
+from sql_surgeon.workloads.record import WorkloadQuery
+
+_QUERIES = """
+SELECT name, query, weight, owner::pg_catalog.text FROM surgeon.workload_queries
+WHERE workload OPERATOR(pg_catalog.=) $1 ORDER BY name, owner
+"""
+_RECORD = "SELECT surgeon._record_statements($1::pg_catalog.int8, $2::pg_catalog.jsonb)"
+
+
+def _advise(db: Database, workload: str | None, options: str | None) -> list[dict[str, Any]]:
+    settings = settings_of(db, options)
+    advice = advise_workload(db, _stored(db, workload), settings, workload)
+    record = recorded(db, advice)
+    if record.id is not None:
+        db.query(_RECORD, str(record.id), dumps([asdict(s) for s in advice.statements]))
+    return table(record)
+
+
+def _stored(db: Database, workload: str | None) -> list[WorkloadQuery] | None:
+    if workload is None:
+        return None
+    if rows := db.query(_QUERIES, workload):
+        return [WorkloadQuery(**row) for row in rows]
+    raise CallError(
+        INVALID_PARAMETER,
+        f'you have no workload "{workload}"',
+        "surgeon.add_query() stores one, and surgeon.workload_queries lists yours."
+        " With no name, pg_stat_statements is read.",
+    )
+
+
+FUNCTIONS = {"advise": _advise}

@@ -1,0 +1,1 @@
+"""One set of indexes for many statements."""

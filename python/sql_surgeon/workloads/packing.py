@@ -1,0 +1,132 @@
+"""The best set of indexes that the known plans show. It asks the planner nothing.
+
+A plan's indexes may help only together, so they are added as a bundle. Whatever that makes
+needless, or must make room for it, is then dropped, and the step is kept if it gains in all.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sql_surgeon.indexes.search import Budget
+from sql_surgeon.text.lexer import Pause
+from sql_surgeon.trials.what_if import Index, Indexes, in_order
+from sql_surgeon.workloads.member import Member
+from sql_surgeon.workloads.prices import Prices
+
+_BETTER = 1e-6  # of a step's price
+_MOST_SWEEPS = 6
+_SPARE_CHOICES = 3  # indexes that might make room, beyond the fewest that would
+
+
+class Packing:
+    def __init__(
+        self,
+        members: Sequence[Member],
+        price: Prices,
+        budget: Budget,
+        barred: Indexes,
+        pause: Pause,
+    ) -> None:
+        self._members = members
+        self._price = price
+        self._budget = budget
+        self._barred = barred
+        self._pause = pause
+        self._users: dict[Index, list[Member]] = defaultdict(list)
+        self._weakest: tuple[Indexes, list[Index]] | None = None
+        for member in members:
+            for index in member.useful:
+                self._users[index].append(member)
+
+    def best(self, start: Indexes) -> Indexes:
+        chosen = start - self._barred
+        for _ in range(_MOST_SWEEPS):
+            before = chosen = self._pruned(chosen, chosen)
+            for bundle in self.bundles(chosen):
+                self._pause()
+                other = self._with(chosen, bundle)
+                if self.gain(chosen, other) > _BETTER * self._price(bundle):
+                    chosen = other
+            if chosen == before:
+                break
+        return chosen
+
+    def saving(self, one: Indexes, other: Indexes) -> float:
+        """Of the statements' time, in going from one set to the other."""
+        return sum(m.expected(one).ms - m.expected(other).ms for m in self._affected(one ^ other))
+
+    def gain(self, one: Indexes, other: Indexes) -> float:
+        return self.saving(one, other) + self._price(one - other) - self._price(other - one)
+
+    def bundles(self, chosen: Indexes) -> list[Indexes]:
+        """What each better plan lacks, the most saving for its room first."""
+        lacking = dict.fromkeys(
+            trial.used - chosen
+            for member in self._members
+            for now in [member.expected(chosen)]
+            for trial in member.trials.values()
+            if trial.ms < now.ms or (trial.ms < member.before.ms and now.used - trial.used)
+        )
+        promise = {
+            bundle: self.saving(chosen, chosen | bundle) / self._room(bundle)
+            for bundle in lacking
+            if bundle and not bundle & self._barred and not self._budget.excess(bundle)
+        }
+        return sorted(promise, key=lambda bundle: -promise[bundle])
+
+    def _affected(self, indexes: Indexes) -> list[Member]:
+        return list(dict.fromkeys(m for index in indexes for m in self._users.get(index, ())))
+
+    def _room(self, indexes: Indexes) -> float:
+        """In whatever is scarce."""
+        budget = self._budget
+        if budget.unlimited:
+            return max(self._price(indexes), 1e-300)
+        size = sum(index.bytes for index in indexes)
+        return len(indexes) / max(1, budget.indexes) + size / max(1, budget.bytes)
+
+    def _with(self, chosen: Indexes, bundle: Indexes) -> Indexes:
+        """The same set, if the bundle cannot be made to fit."""
+        bundle -= chosen
+        wider = chosen | bundle
+        displaced = frozenset(
+            index for m in self._affected(bundle) for index in m.expected(chosen).used
+            if index.table in {new.table for new in bundle} or index not in m.expected(wider).used
+        )  # fmt: skip
+        if self.gain(chosen, wider) + self._price(displaced) <= 0:
+            return chosen
+        wider = self._pruned(wider, displaced)
+        movable = (displaced & wider) | self._room_makers(chosen, wider)
+        while self._budget.excess(wider):
+            if not movable:
+                return chosen
+            wider -= {min(in_order(movable), key=lambda index: self._loss_for_room(wider, index))}
+            movable &= wider
+        return wider
+
+    def _pruned(self, chosen: Indexes, suspects: Indexes) -> Indexes:
+        """Without those of the suspects that do not pay, the least useful dropped first."""
+        gains = {index: self.gain(chosen, chosen - {index}) for index in in_order(suspects)}
+        for index in sorted(gains, key=lambda index: -gains[index]):
+            if gains[index] > 0 and self.gain(chosen, chosen - {index}) > 0:
+                chosen -= {index}
+        return chosen
+
+    def _room_makers(self, chosen: Indexes, wider: Indexes) -> Indexes:
+        """The weakest indexes: enough to fit the budget, and a few more to choose from."""
+        if not self._budget.excess(wider):
+            return frozenset()
+        if self._weakest is None or self._weakest[0] != chosen:
+            ranked = sorted(
+                in_order(chosen),
+                key=lambda i: -self.gain(chosen, chosen - {i}) / self._room(frozenset([i])),
+            )
+            self._weakest = chosen, ranked
+        weakest, count = [index for index in self._weakest[1] if index in wider], 1
+        while count < len(weakest) and self._budget.excess(wider.difference(weakest[:count])):
+            count += 1
+        return frozenset(weakest[: count + _SPARE_CHOICES])
+
+    def _loss_for_room(self, indexes: Indexes, index: Index) -> float:
+        room = self._budget.excess(indexes) - self._budget.excess(indexes - {index})
+        return -self.gain(indexes, indexes - {index}) / max(room, 1e-9)

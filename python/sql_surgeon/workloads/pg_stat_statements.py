@@ -1,0 +1,130 @@
+"""The statements that the server has run in this database, the most time-consuming first."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+from sql_surgeon.errors import INSUFFICIENT_PRIVILEGE, QueryError
+from sql_surgeon.text.lexer import Token, tokenize, with_depth
+from sql_surgeon.text.quoting import identifier
+from sql_surgeon.text.statement import QUERY_WORDS
+from sql_surgeon.trials.session import Session
+from sql_surgeon.units import counted
+from sql_surgeon.workloads.record import Measured, WorkloadQuery
+
+_NOT_READY = "55000"
+_OLDEST = (1, 9)  # the first with pg_stat_statements_info
+_HIDDEN = "<insufficient privilege>"
+_OPENING_TOKENS = 200
+_PRELOAD = "Add pg_stat_statements to shared_preload_libraries and restart the server"
+_OR_STORE = "Or store a workload with surgeon.add_query, and name it."
+_STATEMENTS = """
+SELECT query, queryid, rolname AS owner, calls::float8, total_exec_time, rows::float8
+FROM {schema}.pg_stat_statements LEFT JOIN pg_roles r ON r.oid = userid
+WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
+  AND calls > 0 AND query IS NOT NULL
+ORDER BY total_exec_time DESC
+"""
+_SECONDS = """
+SELECT extract(epoch FROM clock_timestamp() - stats_reset)::float8 AS seconds
+FROM {schema}.pg_stat_statements_info
+"""
+_STOP_TRACKING = """
+SELECT set_config(name, 'none', true) FROM pg_settings
+WHERE name = 'pg_stat_statements.track' AND has_parameter_privilege(name, 'SET')
+"""
+# Our functions, and what we run on users' tables. What reads catalogs alone shows in its plan.
+_OURS = re.compile(
+    r"""\bsurgeon"?\."?\w+"?\s*\(  |  \bsurgeon_[0-9a-f]{32}\b  |  \bpg_temp\.
+      | ^SELECT\ pg_catalog\.(json_build_array|to_json|json_agg)\(""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+class Recorded(NamedTuple):
+    queries: list[WorkloadQuery]
+    seconds: float  # since the figures were reset
+
+
+def read(session: Session) -> Recorded:
+    schema = _schema(session)
+    try:
+        rows = session.db.query(_STATEMENTS.format(schema=schema))
+        seconds = session.db.query(_SECONDS.format(schema=schema))[0]["seconds"]
+    except QueryError as error:
+        if error.sqlstate == _NOT_READY:
+            error.hint = f"{_PRELOAD}. {_OR_STORE}"
+        elif error.sqlstate == INSUFFICIENT_PRIVILEGE:
+            error.hint = (
+                f"Have USAGE on the schema {schema}, and SELECT on pg_stat_statements and"
+                f" pg_stat_statements_info, granted to your role. {_OR_STORE}"
+            )
+        raise
+    if hidden := sum(row["query"] == _HIDDEN for row in rows):
+        session.note(
+            f"pg_stat_statements hides {counted(hidden, 'statement')} of other roles from you."
+            " To include them, have pg_read_all_stats granted to your role."
+        )
+    queries = [
+        WorkloadQuery(
+            "",
+            text,
+            row["calls"],
+            row["owner"] or "a dropped role",
+            Measured(row["queryid"], row["total_exec_time"], row["rows"]),
+        )
+        for row in rows
+        if not _OURS.search(row["query"]) and (text := _query_in(row["query"]))
+    ]
+    return Recorded(queries, seconds)
+
+
+def merged(queries: Iterable[WorkloadQuery]) -> list[WorkloadQuery]:
+    """A text has an entry for each role that ran it, and for calls from within functions."""
+    by_text: dict[str, WorkloadQuery] = {}
+    for query in queries:
+        first = by_text.setdefault(query.query, query)
+        if first is not query and (one := first.measured) and (other := query.measured):
+            both = Measured(one.queryid, one.total_ms + other.total_ms, one.rows + other.rows)
+            by_text[query.query] = replace(first, weight=first.weight + query.weight, measured=both)
+    return sorted(by_text.values(), key=lambda q: -q.measured.total_ms if q.measured else 0)
+
+
+def stop_tracking(session: Session) -> None:
+    """Where the caller may, so that our thousands of plans push no real statement out."""
+    session.db.query(_STOP_TRACKING)
+
+
+def _schema(session: Session) -> str:
+    created = session.catalog.created_extensions.get("pg_stat_statements")
+    if created is None:
+        raise QueryError(
+            _NOT_READY,
+            "pg_stat_statements is not created in this database",
+            f"{_PRELOAD}, unless it is there. Then run CREATE EXTENSION pg_stat_statements."
+            f" {_OR_STORE}",
+        )
+    if tuple(map(int, re.findall(r"\d+", created.version))) < _OLDEST:
+        raise QueryError(
+            _NOT_READY,
+            f"pg_stat_statements {created.version} is too old",
+            "Run ALTER EXTENSION pg_stat_statements UPDATE.",
+        )
+    return identifier(created.schema)
+
+
+def _query_in(text: str) -> str | None:
+    """None for a utility statement. The calls of a prepared one count under its PREPARE."""
+    opening: list[Token] = []
+    with suppress(QueryError):
+        opening += islice((t for t in tokenize(text) if not t.blank), _OPENING_TOKENS)
+    if opening and opening[0].word == "prepare":
+        return next((text[token.end :].lstrip() for token in _outer_as(opening)), None)
+    return text if opening and opening[0].word in QUERY_WORDS else None
+
+
+def _outer_as(tokens: Sequence[Token]) -> Iterator[Token]:
+    return (token for depth, token in with_depth(tokens) if not depth and token.word == "as")

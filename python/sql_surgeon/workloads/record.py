@@ -1,0 +1,47 @@
+"""What goes into the advice for a workload, and what comes out."""
+
+from dataclasses import dataclass
+
+from sql_surgeon.record import Diagnosis
+from sql_surgeon.units import clipped
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What pg_stat_statements knows of a statement, over all its calls."""
+
+    queryid: int | None
+    total_ms: float
+    rows: float
+
+
+@dataclass(frozen=True)
+class WorkloadQuery:
+    name: str
+    query: str
+    weight: float = 1.0  # how often it runs
+    owner: str | None = None  # None is the caller
+    measured: Measured | None = None
+
+    @property
+    def label(self) -> str:
+        """A statement of pg_stat_statements has only a number, so its text goes with it."""
+        return f"{self.name} ({clipped(self.query, 90)})" if self.measured else self.name
+
+
+@dataclass(frozen=True)
+class StatementResult:
+    name: str
+    query: str
+    queryid: int | None
+    weight: float
+    share: float | None = None  # of the workload's time
+    cost_before: float | None = None
+    cost_after: float | None = None
+    indexes: tuple[str, ...] = ()  # the advised ones that its plan uses
+    skipped: str | None = None  # why it was not planned
+
+
+@dataclass(frozen=True)
+class WorkloadDiagnosis(Diagnosis):
+    statements: tuple[StatementResult, ...] = ()

@@ -1,0 +1,205 @@
+"""Finds one set of indexes for all the statements, and can be stopped at any time.
+
+Planning is the costly step, so sets are compared on the plans already known (packing.py). Each
+round then asks the planner about the best set, and about the changes to it that might pay.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from sql_surgeon.errors import Timeout
+from sql_surgeon.indexes.review import Confirmation, Rejection, review
+from sql_surgeon.indexes.search import Budget, is_narrow
+from sql_surgeon.trials.session import Session
+from sql_surgeon.trials.what_if import Index, Indexes, in_order
+from sql_surgeon.units import counted, duration
+from sql_surgeon.workloads.member import NOTHING, Member, Trial
+from sql_surgeon.workloads.merging import leaner, merges
+from sql_surgeon.workloads.packing import Packing
+from sql_surgeon.workloads.prices import Prices
+from sql_surgeon.workloads.writes import Writes
+
+STATEMENTS_A_TIMEOUT = 25  # the search has search_timeout for so many
+_SHARE_OF_CALL = 0.6  # of what is left; the rest is for the last plans and the review
+_MOST_ROUNDS = 4
+_MOST_CHECKS = 3
+_SHARERS = 2  # a statement is asked about an index if so many like it could pay for it
+
+
+@dataclass(frozen=True)
+class Solution:
+    indexes: Indexes
+    trials: dict[Member, Trial]  # each statement's plan with them
+    confirmations: dict[Index, Confirmation]
+    packing: Packing
+    price: Prices
+
+
+def search(session: Session, members: Sequence[Member], writes: Writes) -> Solution:
+    return _Search(session, members, writes).run()
+
+
+class _Search:
+    def __init__(self, session: Session, members: Sequence[Member], writes: Writes) -> None:
+        self._session = session
+        self._members = sorted(members, key=lambda member: -member.before.ms)
+        self._budget = Budget.of(session)
+        self._seconds = min(
+            session.settings.search_timeout * max(1, len(members) / STATEMENTS_A_TIMEOUT),
+            session.remaining * _SHARE_OF_CALL,
+        )
+        self._until = session.elapsed + self._seconds
+        self._verdicts: dict[Index, Rejection | Confirmation | None] = {}
+        self._timed_out = False
+        try:
+            self._seed()
+        except Timeout:
+            self._timed_out = True
+        self._price = Prices(session, members, writes)
+
+    def run(self) -> Solution:
+        session, chosen = self._session, NOTHING
+        try:
+            for _ in range(_MOST_ROUNDS):
+                last, chosen = chosen, self._checked(chosen)
+                plans = self._plans
+                if chosen != last or not chosen:
+                    self._explore(chosen)
+                if self._plans == plans:
+                    break
+        except Timeout:
+            self._timed_out = True
+        if self._timed_out:
+            session.note(
+                f"The search for indexes ran out of time after {duration(self._seconds * 1000)}"
+                f" (search_timeout for each {STATEMENTS_A_TIMEOUT} statements, within"
+                " total_timeout); this is its best so far."
+            )
+        self._until = session.elapsed + session.remaining
+        return self._solution(chosen)
+
+    def _solution(self, chosen: Indexes) -> Solution:
+        try:
+            chosen = self._checked(chosen)
+            trials = {m: m.ask(chosen, self._until, exactly=True) for m in self._members}
+        except Timeout:
+            self._session.note(
+                "total_timeout was reached before every statement was planned with this set of"
+                " indexes, so some costs are those with a part of it."
+            )
+            trials = {member: member.expected(chosen) for member in self._members}
+        used = NOTHING.union(*(trial.used for trial in trials.values()))
+        confirmations = {i: v for i, v in self._verdicts.items() if isinstance(v, Confirmation)}
+        return Solution(used, trials, confirmations, self._packing(), self._price)
+
+    @property
+    def _plans(self) -> int:
+        return sum(len(member.trials) for member in self._members)
+
+    def _ask(self, member: Member, indexes: Indexes) -> Trial:
+        self._session.progress(
+            f"searching for indexes for {counted(len(self._members), 'statement')}"
+        )
+        return member.ask(indexes, self._until)
+
+    def _pool(self, member: Member) -> Indexes:
+        return frozenset(i for i in member.candidates if not self._is_barred(i))
+
+    def _is_barred(self, index: Index) -> bool:
+        rejections = (v for v in self._verdicts.values() if isinstance(v, Rejection))
+        return bool(self._budget.excess([index])) or any(r.applies_to(index) for r in rejections)
+
+    def _packing(self) -> Packing:
+        barred = frozenset(
+            filter(self._is_barred, NOTHING.union(*(m.useful for m in self._members)))
+        )
+        return Packing(
+            self._members, self._price, self._budget, barred, self._session.db.check_cancel
+        )
+
+    def _seed(self) -> None:
+        """Narrow indexes first, for all: they are the ones that statements share."""
+        for member in self._members:
+            self._ask(member, frozenset(filter(is_narrow, self._pool(member))))
+        for member in self._members:
+            self._ask(member, self._pool(member))
+
+    def _checked(self, start: Indexes) -> Indexes:
+        """The best set whose every index passed review, and whose every plan is known."""
+        checked = [start] if not any(map(self._is_barred, start)) else [NOTHING]
+        for _ in range(_MOST_CHECKS):
+            chosen = self._reviewed(checked[-1])
+            for member in self._members:
+                self._ask(member, chosen)
+            if chosen in checked:
+                break
+            checked.append(chosen)
+        packing = self._packing()
+        return max(checked, key=lambda indexes: packing.gain(NOTHING, indexes))
+
+    def _reviewed(self, start: Indexes) -> Indexes:
+        session = self._session
+        chosen = self._packing().best(start)
+        while new := in_order(chosen - self._verdicts.keys()):
+            for index in new:
+                self._verdicts[index] = verdict = review(
+                    session, index, build=session.settings.execute
+                )
+                if isinstance(verdict, Rejection):
+                    session.note(verdict.reason)
+            if any(map(self._is_barred, chosen)):
+                chosen = self._packing().best(chosen)
+        return chosen
+
+    def _explore(self, chosen: Indexes) -> None:
+        for member in sorted(self._members, key=lambda member: -member.expected(chosen).ms):
+            for offer in self._additions(member, chosen):
+                self._ask(member, offer)
+        packing = self._packing()
+        waiting = self._waiting_gain(packing, chosen)
+        for other in self._exchanges(packing, chosen):
+            gain = self._price(chosen - other) - self._price(other - chosen)
+            gain += packing.saving(chosen, chosen | other)
+            self._probe(chosen, other, gain + waiting)
+
+    def _additions(self, member: Member, chosen: Indexes) -> Iterator[Indexes]:
+        """Its own candidates on top of the set: a table at a time, then all together."""
+        worth = member.expected(chosen).ms * _SHARERS
+        pool = frozenset(i for i in self._pool(member) - chosen if self._price([i]) < worth)
+        for table in dict.fromkeys(index.table for index in reversed(in_order(pool))):
+            offer = frozenset(index for index in pool if index.table is table)
+            picked = self._ask(member, chosen | offer).used - chosen
+            for index in in_order(picked):
+                yield from (chosen | {lean} for lean in leaner(index))
+                if self._budget.excess(chosen | picked):
+                    yield frozenset([index])
+        yield chosen | pool
+
+    def _exchanges(self, packing: Packing, chosen: Indexes) -> Iterator[Indexes]:
+        """The set without an index, or with another in its place, or with two merged."""
+        rivals = [
+            index for bundle in packing.bundles(chosen) if len(bundle) == 1 for index in bundle
+        ]
+        for index in reversed(in_order(chosen)):
+            rest = chosen - {index}
+            yield rest
+            yield from (rest | {lean} for lean in leaner(index))
+            for rival in rivals:
+                if rival.table is index.table and rival.shape.keys[0] in index.shape.keys:
+                    yield rest | {rival}
+                    yield from (rest | {both} for _, both in merges(frozenset([index, rival])))
+                    break
+        yield from ((chosen - pair) | {both} for pair, both in merges(chosen))
+
+    def _waiting_gain(self, packing: Packing, chosen: Indexes) -> float:
+        """The most that room in the budget could buy."""
+        bundles = () if self._budget.unlimited else packing.bundles(chosen)
+        return max([0, *(packing.gain(chosen, chosen | bundle) for bundle in bundles)])
+
+    def _probe(self, chosen: Indexes, other: Indexes, allowance: float) -> None:
+        """Plans the statements that lose an index, until they have lost more than it could gain."""
+        losers = [member for member in self._members if member.expected(chosen).used - other]
+        for member in losers:
+            if allowance <= 0:
+                break
+            allowance -= self._ask(member, other).ms - member.expected(chosen).ms

@@ -1,0 +1,94 @@
+"""What keeping an index up to date would cost, over the same period as the workload's reads."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from sql_surgeon.database.schema import Table
+from sql_surgeon.text.names import assigned_columns
+from sql_surgeon.trials.session import Session
+from sql_surgeon.trials.what_if import Index
+from sql_surgeon.workloads.member import Member
+
+_ENTRY_MS = {"btree": 0.004, "hash": 0.004, "brin": 0.0005, "gist": 0.02, "gin": 0.04}
+# For the table and for each of its indexes. Most of it is paid later, in WAL, bloat and vacuum.
+_LOST_HOT_MS = 0.1
+_SCANS = """
+SELECT sum(seq_scan + coalesce(idx_scan, 0))::float8 AS scans FROM pg_stat_all_tables
+WHERE relid = ANY (ARRAY(SELECT json_array_elements_text($1::json)::oid))
+"""
+
+
+class Upkeep(NamedTuple):
+    entries: float  # that the index would gain or lose
+    lost_hot: float  # updates that would now have to enter every index
+    ms: float
+
+
+class Writes:
+    """`seconds` is the period of a measured workload. A stored one has none."""
+
+    def __init__(self, session: Session, members: Sequence[Member], seconds: float | None) -> None:
+        self._session = session
+        self._seconds = seconds
+        self._calls: dict[Table, float] = defaultdict(float)
+        self._entries: dict[Table, float] = defaultdict(float)
+        self._hot: dict[Table, dict[frozenset[str], float]] = defaultdict(
+            lambda: defaultdict(float)
+        )
+        self._parts: dict[Table, float] = {}
+        for member in members:
+            for table in set(member.baseline.tables.values()):
+                self._calls[table] += member.calls
+            for table, rows, changed in _written(member):
+                if changed and not changed & _indexed(table):
+                    self._hot[table][changed] += rows
+                else:
+                    self._entries[table] += rows
+
+    def upkeep(self, index: Index) -> Upkeep:
+        """The workload's writes or the counters', whichever are more, as they overlap."""
+        table, part = index.table, self._part_of_counters(index.table)
+        activity, known = table.activity, self._hot[table]
+        # Filling the table, or changing each row once, costs no more than building the index.
+        counted = (activity.inserts, activity.updates - activity.hot_updates, activity.deletes)
+        entries = max(self._entries[table], part * sum(max(0, n - table.rows) for n in counted))
+        hot = max(sum(known.values()), part * activity.hot_updates)
+        if any(known.values()):
+            hit = sum(rows for changed, rows in known.items() if changed & index.shape.columns)
+            lost = hot * hit / sum(known.values())
+        else:  # the counters do not say which columns change
+            unindexed = table.columns.keys() - _indexed(table)
+            lost = hot * len(index.shape.columns & unindexed) / max(1, len(unindexed)) / 2
+        structures = 2 + max((len(leaf.indexes) for leaf in table.leaves), default=0)
+        ms = entries * _ENTRY_MS[index.shape.method] + lost * structures * _LOST_HOT_MS
+        return Upkeep(entries, lost, ms)
+
+    def _part_of_counters(self, table: Table) -> float:
+        """How much of the counters' period the workload stands for: by the clock, or by scans."""
+        if self._seconds is not None:
+            return min(1, self._seconds / max(table.activity.seconds, 1e-3))
+        if table not in self._parts:
+            leaves = json.dumps([leaf.oid for leaf in table.leaves])
+            scans = self._session.db.query(_SCANS, leaves)[0]["scans"] or 0
+            self._parts[table] = min(1, self._calls[table] / max(1, scans))
+        return self._parts[table]
+
+
+def _written(member: Member) -> Iterator[tuple[Table, float, frozenset[str]]]:
+    """Each table, the rows that all calls write, and the columns if they are updated."""
+    if member.source.measured and member.calls == 1:  # a load or a migration
+        return
+    baseline = member.baseline
+    for node in baseline.plan.of_type("ModifyTable"):
+        if table := baseline.tables.get(node.relation or ("", "")):
+            rows, operation = member.rows_written(node) * member.calls, node.text("Operation")
+            if operation != "Update":
+                yield table, rows, frozenset()
+            if operation != "Delete" and (changed := assigned_columns(baseline.query.tokens)):
+                yield table, rows, frozenset(changed)
+
+
+def _indexed(table: Table) -> set[str]:
+    return {name for leaf in table.leaves for old in leaf.indexes for name in old.shape.columns}
