@@ -1,0 +1,36 @@
+"""How far two sets of indexes agree, in (table, column) pairs."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from sql_surgeon.text.quoting import identifier
+from sql_surgeon.trials.what_if import Index
+
+
+class Agreement(NamedTuple):
+    precision: float
+    recall: float
+    f1: float
+
+
+def agreement(ours: Iterable[Index], oracles: Iterable[Index]) -> Agreement:
+    """Two empty sets agree in full. One empty set does not agree at all."""
+    advised, wanted = _pairs(ours), _pairs(oracles)
+    if not (shared := len(advised & wanted)):
+        return Agreement(*[float(advised == wanted)] * 3)
+    return Agreement(
+        shared / len(advised), shared / len(wanted), 2 * shared / (len(advised) + len(wanted))
+    )
+
+
+def labels(indexes: Iterable[Index]) -> list[str]:
+    """As in `orders (status, placed_at)`: no expression or predicate, which could hold a literal."""
+    return [f"{i.table.label} ({', '.join(map(identifier, _key_columns(i)))})" for i in indexes]
+
+
+def _pairs(indexes: Iterable[Index]) -> set[tuple[int, str]]:
+    return {(index.table.oid, column) for index in indexes for column in _key_columns(index)}
+
+
+def _key_columns(index: Index) -> list[str]:
+    return list(dict.fromkeys(c.name for key in index.shape.keys for c in key.expression.columns))

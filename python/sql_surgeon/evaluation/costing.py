@@ -1,0 +1,62 @@
+"""The planner's cost of a query under a set of indexes: one yardstick for the oracles and for us."""
+
+from typing import NamedTuple
+
+from sql_surgeon.errors import NOT_SUPPORTED, QueryError
+from sql_surgeon.evaluation.real_indexes import RealIndexes
+from sql_surgeon.trials.hypothetical import HypotheticalPlanner, hypopg_schema
+from sql_surgeon.trials.query import Query, explain
+from sql_surgeon.trials.session import Session
+from sql_surgeon.trials.what_if import Index, Indexes, WhatIf
+
+_BEYOND_HYPOPG = ("gin", "gist")
+
+
+class Cost(NamedTuple):
+    total: float
+    used: Indexes
+
+
+class Costing:
+    """With `real`, it builds what hypopg lacks. Without, hypopg plans with a stand-in for it."""
+
+    def __init__(self, session: Session, query: Query, real: RealIndexes | None) -> None:
+        self._session = session
+        self._query = query
+        self._real = real
+        self._hypopg = HypotheticalPlanner(session, query) if hypopg_schema(session) else None
+        self._known: dict[Indexes, Cost] = {}
+
+    def __call__(self, indexes: Indexes) -> Cost:
+        if indexes not in self._known:
+            built = frozenset(filter(self._is_built, indexes))
+            names = self._real.offer(built) if self._real else {}
+            what_if = self._plan(indexes - built)
+            used = [names[name] for name in what_if.plan.index_names if name in names]
+            self._known[indexes] = Cost(
+                what_if.plan.cost, frozenset([*used, *what_if.used.values()])
+            )
+        return self._known[indexes]
+
+    def why_left_out(self, index: Index) -> str | None:
+        """Of an index that has been offered."""
+        if self._real and self._is_built(index):
+            return self._real.failures.get(index)
+        if not index.stand_ins:
+            return "only trial = in_place can cost it"
+        return self._hypopg.failures.get(index) if self._hypopg else None
+
+    def _is_built(self, index: Index) -> bool:
+        hypothetical = self._hypopg and index.stand_ins and index.shape.method not in _BEYOND_HYPOPG
+        return self._real is not None and not hypothetical
+
+    def _plan(self, hypothetical: Indexes) -> WhatIf:
+        if not self._hypopg:
+            return WhatIf(explain(self._session, self._query), {})
+        if what_if := self._hypopg.plan(hypothetical, self._session.remaining):
+            return what_if
+        raise QueryError(
+            NOT_SUPPORTED,
+            "this session's own hypothetical indexes would change the costs",
+            "Run hypopg_reset() first.",
+        )

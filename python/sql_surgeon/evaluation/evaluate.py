@@ -1,0 +1,181 @@
+"""One query of an evaluation: our advice, the oracles', and how they compare."""
+
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from sql_surgeon.database.protocol import Database
+from sql_surgeon.errors import (
+    INSUFFICIENT_PRIVILEGE,
+    INTERNAL_ERROR,
+    LOCK_NOT_AVAILABLE,
+    QueryError,
+    SqlError,
+    Timeout,
+)
+from sql_surgeon.evaluation.agreement import agreement, labels
+from sql_surgeon.evaluation.clock import before_and_after
+from sql_surgeon.evaluation.costing import Costing
+from sql_surgeon.evaluation.limits import with_statement_limit
+from sql_surgeon.evaluation.meter import metered
+from sql_surgeon.evaluation.oracles import btree_candidates, gin_candidates, greedy
+from sql_surgeon.evaluation.real_indexes import RealIndexes, open_real_indexes, settle_row_counts
+from sql_surgeon.indexes.selection import MOST_RETRIES
+from sql_surgeon.pipeline.diagnose import diagnosis_and_fix
+from sql_surgeon.pipeline.fix import Fix
+from sql_surgeon.pipeline.ownership import trusted
+from sql_surgeon.record import Diagnosis
+from sql_surgeon.settings import Settings
+from sql_surgeon.text.statement import read_statement
+from sql_surgeon.trials.baseline import Baseline, planned
+from sql_surgeon.trials.benchmark import Finalist
+from sql_surgeon.trials.parameters import with_parameters
+from sql_surgeon.trials.session import Session, open_session
+from sql_surgeon.trials.what_if import Index, in_order
+
+Result = dict[str, Any]  # by the columns of eval_results and eval_details
+
+
+@dataclass(frozen=True)
+class Task:
+    query: str
+    owner: str
+    index_prefix: str  # for the names of real indexes
+
+
+def evaluate(db: Database, task: Task, settings: Settings) -> Result:
+    """A failure is part of the result, beside the figures that were ready by then."""
+    result: Result = {"status": "success", "notes": []}
+    db = with_statement_limit(db, settings.eval_statement_timeout)
+    with metered() as usage, open_session(db, settings) as session:
+        try:
+            _steps(session, task, result)
+        except SqlError as error:
+            result |= _failure(session, error)
+        except Exception as error:  # a fault of ours must not stop the run at this query for good
+            result |= _failure(session, SqlError(INTERNAL_ERROR, repr(error)))
+    result["notes"] += session.notes
+    return result | asdict(usage)
+
+
+def _steps(session: Session, task: Task, result: Result) -> None:
+    in_place = session.settings.trial == "in_place"
+    result["gin_method"] = "real" if in_place else "stand_in"
+    if not trusted(session, [task]):
+        raise QueryError(INSUFFICIENT_PRIVILEGE, session.notes.pop())
+    statement = read_statement(task.query, session.db.check_cancel)
+    baseline = planned(session, with_parameters(session, statement.sql))
+    if in_place:
+        settle_row_counts(session, baseline.accesses.tables, task.index_prefix)
+        baseline = planned(session, baseline.query)
+    result["b1_cost"] = baseline.plan.cost
+    fix = _diagnose(session, task, result)
+    advice = Finalist(fix.baseline.query, frozenset(_own(session, i) for i in fix.indexes))
+    with open_real_indexes(session, task.index_prefix) if in_place else nullcontext() as real:
+        cost = Costing(session, baseline.query, real)
+        result |= _our_costs(session, cost, advice)
+        if fix.rewrite:
+            rewritten = Costing(session, advice.query, real)
+            result["surgeon_rewrite_cost"] = rewritten(advice.indexes).total
+        result |= _oracles(session, baseline, cost, advice)
+        if session.settings.eval_timing:
+            result |= _times(session, replace(baseline, may_run=fix.baseline.may_run), advice, real)
+
+
+def _diagnose(session: Session, task: Task, result: Result) -> Fix:
+    """As a user would get it. In an evaluation, in_place says only how indexes are costed."""
+    trial = "sandbox" if session.settings.trial == "sandbox" else "none"
+    settings = replace(session.settings, trial=trial, total_timeout=session.remaining)
+    with session.as_caller({"jit": session.server.jit}):
+        diagnosis, fix = diagnosis_and_fix(session.db, Diagnosis(task.query), settings)
+    result |= {"diagnosis_seconds": diagnosis.elapsed_ms / 1000, "notes": list(diagnosis.notes)}
+    if diagnosis.error:
+        raise diagnosis.error
+    assert fix is not None  # only an error or the ddl argument leaves none
+    result |= {
+        "verdict": diagnosis.verdict,
+        "retry_count": diagnosis.retry_count,
+        "hit_max_retry": diagnosis.retry_count >= MOST_RETRIES,
+        "advice": [item.sql for item in diagnosis.recommendations],
+    }
+    return fix
+
+
+def _own(session: Session, index: Index) -> Index:
+    """The diagnosis read the catalog for itself, and tables are compared by identity."""
+    table = session.catalog.find(index.table.schema, index.table.name)
+    return replace(index, table=table or index.table)
+
+
+def _our_costs(session: Session, cost: Costing, advice: Finalist) -> Result:
+    btrees, gins = (_of_method(in_order(advice.indexes), m) for m in ("btree", "gin"))
+    figures = {
+        "surgeon_btree_cost": cost(frozenset(btrees)).total,
+        "surgeon_gin_cost": cost(frozenset(gins)).total,
+        "surgeon_combined_cost": cost(advice.indexes).total,
+        "surgeon_btree_indexes": labels(btrees),
+        "surgeon_gin_indexes": labels(gins),
+        "surgeon_other_indexes": labels(in_order(advice.indexes - {*btrees, *gins})),
+    }
+    for index in in_order(advice.indexes):
+        if reason := cost.why_left_out(index):
+            session.note(f"The costs leave out the advised index on {index}: {reason}.")
+    return figures
+
+
+def _oracles(session: Session, baseline: Baseline, cost: Costing, advice: Finalist) -> Result:
+    btrees, gins = btree_candidates(baseline.accesses), gin_candidates(session, baseline.accesses)
+    pools = {"btree": btrees, "gin": gins, "combined": btrees + gins}
+    picks = {name: greedy(cost, pool) for name, pool in pools.items()}
+    scores = {
+        "btree": agreement(_of_method(in_order(advice.indexes), "btree"), picks["btree"]),
+        "combined": agreement(advice.indexes, picks["combined"]),
+    }
+    return {
+        **{f"b2_{name}_cost": cost(frozenset(picked)).total for name, picked in picks.items()},
+        "b2_btree_indexes": labels(picks["btree"]),
+        "b2_gin_indexes": labels(picks["gin"]),
+        "b2_combined_btree_indexes": labels(_of_method(picks["combined"], "btree")),
+        "b2_combined_gin_indexes": labels(_of_method(picks["combined"], "gin")),
+        **{f"l2_{name}_{k}": v for name, s in scores.items() for k, v in s._asdict().items()},
+    }
+
+
+def _of_method(indexes: list[Index], method: str) -> list[Index]:
+    return [index for index in indexes if index.shape.method == method]
+
+
+def _times(
+    session: Session, baseline: Baseline, advice: Finalist, real: RealIndexes | None
+) -> Result:
+    try:
+        evidence, before, after = before_and_after(session, baseline, advice, real)
+    except QueryError as error:
+        if _is_timeout(error):
+            raise
+        session.note(f"The query was not timed: {error}.")
+        return {}
+    times = {
+        "timing_evidence": evidence,
+        "ms_before": before.plan and before.ms,
+        "ms_after": after.plan and after.ms,
+    }
+    return times if before.plan and after.plan else times | _failure(session, Timeout())
+
+
+def _is_timeout(error: SqlError) -> bool:
+    return isinstance(error, Timeout) or error.sqlstate == LOCK_NOT_AVAILABLE
+
+
+def _failure(session: Session, error: SqlError) -> Result:
+    text = " ".join(filter(None, [f"{error.message.rstrip('.')}.", error.hint]))
+    if not _is_timeout(error):
+        return {"status": "error", "sqlstate": error.sqlstate, "error": text}
+    limit = "eval_statement_timeout" if session.remaining > 0 else "eval_query_timeout"
+    limit = limit if isinstance(error, Timeout) else "lock_timeout"
+    return {
+        "status": "timeout",
+        "sqlstate": error.sqlstate,
+        "limit_reached": limit,
+        "error": f"{limit} was reached.",
+    }

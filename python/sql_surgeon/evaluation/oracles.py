@@ -1,0 +1,95 @@
+"""Greedy searches over one-column indexes. They share nothing with the search that they judge."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from sql_surgeon.database.schema import Key, Shape, Table
+from sql_surgeon.evaluation.costing import Cost
+from sql_surgeon.indexes.kinds.trigram import _has_trigram
+from sql_surgeon.plan.access import Access, Accesses
+from sql_surgeon.plan.predicates import Predicate
+from sql_surgeon.text.quoting import identifier
+from sql_surgeon.trials.session import Session
+from sql_surgeon.trials.what_if import Index, Indexes
+
+_PATTERNS = ("~~", "~~*", "~", "~*", "%", "%>", "%>>")
+_TRIGRAM_OPERATORS = (*_PATTERNS, "=")
+
+
+def greedy(cost: Callable[[Indexes], Cost], candidates: Sequence[Index]) -> list[Index]:
+    """Adds the best candidate each round, until none helps. The first wins a tie."""
+    chosen: list[Index] = []
+    while True:
+        best, lowest = None, cost(frozenset(chosen)).total
+        for candidate in (c for c in candidates if c not in chosen):
+            total, used = cost(frozenset([*chosen, candidate]))
+            if total < lowest and candidate in used:  # an unused index can sway GEQO by chance
+                best, lowest = candidate, total
+        if best is None:
+            return chosen
+        chosen.append(best)
+
+
+def btree_candidates(accesses: Accesses) -> list[Index]:
+    """An index on a column that the query does not mention can serve only a bare count of rows."""
+    found = []
+    for table, mentions in _by_table(accesses):
+        named = [_mentioned_columns(access) & table.columns.keys() for access in mentions]
+        for column in table.columns.values():
+            if column.sortable and any(column.name in names or not names for names in named):
+                shape = Shape((Key(identifier(column.name)),))
+                found.append(Index(table, shape, stand_ins=(shape,)))
+    return found
+
+
+def gin_candidates(session: Session, accesses: Accesses) -> list[Index]:
+    """A trigram index can serve only a text column that is tested with one of its operators."""
+    found = []
+    for table, mentions in _by_table(accesses):
+        groups = [g for access in mentions for g in _conjunctions(access.filters + access.joins)]
+        for column in (column for column in table.columns.values() if column.is_plain_text):
+            served = [
+                [t for t in group if t.column == column.name and t.operator in _TRIGRAM_OPERATORS]
+                for group in groups
+            ]
+            if any(served):
+                shape = Shape((Key(identifier(column.name), opclass=_opclass(session)),), "gin")
+                stand_ins = tuple(dict.fromkeys(filter(None, map(_stand_in, served))))
+                found.append(Index(table, shape, extensions=("pg_trgm",), stand_ins=stand_ins))
+    return found
+
+
+def _by_table(accesses: Accesses) -> Iterator[tuple[Table, list[Access]]]:
+    for table in sorted(accesses.tables, key=lambda table: table.sql):
+        if not table.why_no_index:
+            yield table, [access for access in accesses if access.table is table]
+
+
+def _mentioned_columns(access: Access) -> set[str]:
+    """With those that an existing index sorts by or ensures, which the plan does not print."""
+    tested = (c for test in access.filters + access.joins for c in test.expression.columns)
+    ordered = (c for order in access.orders for key in order for c in key.expression.columns)
+    return access.columns | {c.name for c in (*ordered, *tested) if c.alias in (access.alias, "t")}
+
+
+def _conjunctions(tests: Sequence[Predicate]) -> Iterator[Sequence[Predicate]]:
+    """The tests that hold together: these, and those of each arm of an OR."""
+    yield tests
+    for arm in (arm for test in tests for arm in test.arms):
+        yield from _conjunctions(arm)
+
+
+def _stand_in(tests: Iterable[Predicate]) -> Shape | None:
+    """A B-tree of just the matching rows. For equality it would beat a true B-tree, as no GIN does."""
+    where = " AND ".join(
+        f"({test.expression.local})"
+        for test in tests
+        if test.operator in _PATTERNS and test.stands_alone and _has_trigram(test)
+    )
+    return Shape((Key("1"),), where=where) if where else None
+
+
+def _opclass(session: Session) -> str:
+    """Spelled as the advice spells it, so that an index that both want is built once."""
+    created = session.catalog.created_extensions.get("pg_trgm")
+    hidden = created and created.schema not in session.catalog.search_path
+    return f"{identifier(created.schema)}.gin_trgm_ops" if created and hidden else "gin_trgm_ops"
