@@ -12,6 +12,7 @@ CREATE TABLE surgeon.eval_results (
     verdict text CHECK (verdict IN ('pass', 'retry')),
     hit_max_retry boolean,
     model text,
+    model_error text,
     prompt_tokens integer,
     completion_tokens integer,
     gin_method text NOT NULL CHECK (gin_method IN ('real', 'stand_in')),
@@ -46,6 +47,7 @@ COMMENT ON COLUMN surgeon.eval_results.query IS 'The query''s name in its worklo
 COMMENT ON COLUMN surgeon.eval_results.limit_reached IS 'The setting whose limit cut the work short.';
 COMMENT ON COLUMN surgeon.eval_results.elapsed_seconds IS 'All the work on the query, the oracles included.';
 COMMENT ON COLUMN surgeon.eval_results.peak_memory_mb IS 'Of the Python heap, beyond what it held before the query.';
+COMMENT ON COLUMN surgeon.eval_results.model_error IS 'The kind of failure, if the model failed and the rules advised alone.';
 COMMENT ON COLUMN surgeon.eval_results.gin_method IS 'real: GINs were built. stand_in: a hypothetical partial B-tree stood in.';
 COMMENT ON COLUMN surgeon.eval_results.b1_cost IS 'The floor: the planner''s cost with no new index.';
 COMMENT ON COLUMN surgeon.eval_results.b2_combined_cost IS 'The greedy oracle''s, choosing among B-trees and trigram GINs.';
@@ -53,13 +55,12 @@ COMMENT ON COLUMN surgeon.eval_results.surgeon_combined_cost IS 'Of the original
 COMMENT ON COLUMN surgeon.eval_results.surgeon_rewrite_cost IS 'Of the advised rewrite, with every advised index. NULL without a rewrite.';
 
 CREATE TABLE surgeon.eval_details (
-    run_id text,
+    run_id text REFERENCES surgeon.runs ON DELETE CASCADE,
     query text,
     advice text[],
     notes text[] NOT NULL,
     error text,
-    PRIMARY KEY (run_id, query),
-    FOREIGN KEY (run_id) REFERENCES surgeon.runs ON DELETE CASCADE
+    PRIMARY KEY (run_id, query)
 );
 COMMENT ON TABLE surgeon.eval_details IS 'The part of each result that can hold literals. A role sees its own.';
 
@@ -80,10 +81,10 @@ BEGIN ATOMIC
     FROM surgeon.workload_queries q WHERE q.workload = start_eval.workload;
 
     -- A superuser sees the queries of every role, and two of them may have chosen one name.
-    SELECT surgeon._start_run('eval', start_eval.workload, options, jsonb_agg(to_jsonb(item) ORDER BY name COLLATE "C"))
+    SELECT surgeon._start_run('eval', start_eval.workload, options, jsonb_agg(to_jsonb(item) ORDER BY place))
     FROM (
         SELECT name || CASE WHEN count(*) OVER (PARTITION BY name) > 1 THEN format(' (%s)', owner) ELSE '' END AS name,
-               query, owner
+               query, owner, row_number() OVER (ORDER BY substring(name FROM '^[0-9]+')::numeric, name, owner) AS place
         FROM surgeon.workload_queries q WHERE q.workload = start_eval.workload
     ) item;
 END;

@@ -8,6 +8,7 @@ from sql_surgeon.database.protocol import Database
 from sql_surgeon.entry.stored import settings_of
 from sql_surgeon.errors import INVALID_PARAMETER, CallError
 from sql_surgeon.evaluation.schedule import Cron
+from sql_surgeon.llm.endpoint import model_name
 from sql_surgeon.settings import Settings
 from sql_surgeon.text.quoting import identifier
 from sql_surgeon.trials.session import OUR_SEARCH_PATH, Session
@@ -26,7 +27,7 @@ def _model(db: Database, options: str | None) -> str | None:
             "params and param_types belong to one query, and a run has many",
             "Write the values into the queries. One with parameters gets its generic plan.",
         )
-    return settings.llm_model if settings.use_model else None
+    return model_name(settings)
 
 
 def _require_commits(_: Database, kind: str) -> None:

@@ -24,7 +24,7 @@ def agreement(ours: Iterable[Index], oracles: Iterable[Index]) -> Agreement:
 
 
 def labels(indexes: Iterable[Index]) -> list[str]:
-    """As in `orders (status, placed_at)`: no expression or predicate, which could hold a literal."""
+    """As in `orders (status, total)`: no expression or predicate, which could hold a literal."""
     return [f"{i.table.label} ({', '.join(map(identifier, _key_columns(i)))})" for i in indexes]
 
 

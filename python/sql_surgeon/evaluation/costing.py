@@ -1,4 +1,4 @@
-"""The planner's cost of a query under a set of indexes: one yardstick for the oracles and for us."""
+"""The planner's cost of a query under a set of indexes: one yardstick, for us and the oracles."""
 
 from typing import NamedTuple
 

@@ -9,6 +9,7 @@ from sql_surgeon.errors import (
     INSUFFICIENT_PRIVILEGE,
     INTERNAL_ERROR,
     LOCK_NOT_AVAILABLE,
+    QUERY_CANCELED,
     QueryError,
     SqlError,
     Timeout,
@@ -16,7 +17,7 @@ from sql_surgeon.errors import (
 from sql_surgeon.evaluation.agreement import agreement, labels
 from sql_surgeon.evaluation.clock import before_and_after
 from sql_surgeon.evaluation.costing import Costing
-from sql_surgeon.evaluation.limits import with_statement_limit
+from sql_surgeon.evaluation.limits import limit_reached, with_statement_limit
 from sql_surgeon.evaluation.meter import metered
 from sql_surgeon.evaluation.oracles import btree_candidates, gin_candidates, greedy
 from sql_surgeon.evaluation.real_indexes import RealIndexes, open_real_indexes, settle_row_counts
@@ -32,6 +33,8 @@ from sql_surgeon.trials.benchmark import Finalist
 from sql_surgeon.trials.parameters import with_parameters
 from sql_surgeon.trials.session import Session, open_session
 from sql_surgeon.trials.what_if import Index, in_order
+
+_MODEL_FIGURES = ("model", "model_error", "prompt_tokens", "completion_tokens")
 
 Result = dict[str, Any]  # by the columns of eval_results and eval_details
 
@@ -97,7 +100,12 @@ def _diagnose(session: Session, task: Task, result: Result) -> Fix:
         "retry_count": diagnosis.retry_count,
         "hit_max_retry": diagnosis.retry_count >= MOST_RETRIES,
         "advice": [item.sql for item in diagnosis.recommendations],
+        **{name: getattr(diagnosis, name) for name in _MODEL_FIGURES},
     }
+    if limit := limit_reached(diagnosis, fix, settings):  # its advice is still worth costing
+        result |= _timeout(limit)
+    elif any("search_timeout" in note for note in diagnosis.notes):  # a budget, not a failure
+        result["limit_reached"] = "search_timeout"
     return fix
 
 
@@ -168,14 +176,18 @@ def _is_timeout(error: SqlError) -> bool:
 
 
 def _failure(session: Session, error: SqlError) -> Result:
+    if isinstance(error, Timeout):
+        return _timeout("eval_statement_timeout" if session.remaining > 0 else "eval_query_timeout")
+    if _is_timeout(error):
+        return _timeout("lock_timeout") | {"sqlstate": error.sqlstate}
     text = " ".join(filter(None, [f"{error.message.rstrip('.')}.", error.hint]))
-    if not _is_timeout(error):
-        return {"status": "error", "sqlstate": error.sqlstate, "error": text}
-    limit = "eval_statement_timeout" if session.remaining > 0 else "eval_query_timeout"
-    limit = limit if isinstance(error, Timeout) else "lock_timeout"
+    return {"status": "error", "sqlstate": error.sqlstate, "error": text}
+
+
+def _timeout(limit: str) -> Result:
     return {
         "status": "timeout",
-        "sqlstate": error.sqlstate,
+        "sqlstate": QUERY_CANCELED,
         "limit_reached": limit,
         "error": f"{limit} was reached.",
     }

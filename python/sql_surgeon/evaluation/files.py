@@ -4,19 +4,22 @@ import codecs
 from collections.abc import Callable
 from pathlib import Path
 
-from sql_surgeon.errors import INSUFFICIENT_PRIVILEGE, INVALID_PARAMETER, CallError, QueryError
-from sql_surgeon.text.statement import LONGEST_TEXT, read_statement
-from sql_surgeon.units import MB
+from sql_surgeon.errors import (
+    INSUFFICIENT_PRIVILEGE,
+    INVALID_PARAMETER,
+    LIMIT_EXCEEDED,
+    CallError,
+    SqlError,
+)
+from sql_surgeon.text.statement import LONGEST_TEXT, read_statement, require_size
 
-_UNDEFINED_FILE = "58P01"
+_UNDEFINED_FILE, _BAD_ENCODING = "58P01", "22021"
+_LONGEST_FILE = 4 * LONGEST_TEXT  # in UTF-32
 _MARKS = (  # UTF-32's begins with UTF-16's
     ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
     ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+    ((codecs.BOM_UTF8,), "utf-8-sig"),
 )
-
-
-class _Skip(Exception):
-    """Why a file is left out."""
 
 
 def read_folder(folder: Path, notice: Callable[[str], None]) -> dict[str, str]:
@@ -26,9 +29,9 @@ def read_folder(folder: Path, notice: Callable[[str], None]) -> dict[str, str]:
         name = _printable(path.stem)
         try:
             if name in queries:
-                raise _Skip(f"another file has given the name {name}")
+                raise CallError(INVALID_PARAMETER, f"another file has given the name {name}")
             queries[name] = _query_in(path, notice)
-        except (_Skip, QueryError, OSError) as error:
+        except (SqlError, OSError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
             notice(f"skipped {_printable(path.name)}: {cause}")
     if not queries:
@@ -55,27 +58,38 @@ def _sql_files(folder: Path) -> list[Path]:
 
 def _query_in(path: Path, notice: Callable[[str], None]) -> str:
     if not path.is_file():
-        raise _Skip("it is not a file")
-    too_long = _Skip(f"a query may have {LONGEST_TEXT // MB} MB at most")
-    if path.stat().st_size > LONGEST_TEXT:
-        raise too_long
-    data = path.read_bytes()
-    encoding = next((name for marks, name in _MARKS if data.startswith(marks)), "utf-8-sig")
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        if encoding != "utf-8-sig" or data.startswith(codecs.BOM_UTF8):
-            raise _Skip(f"it is not valid {error.encoding.upper()}") from None
-        encoding, text = "latin-1", _as_latin_1(data)
-    if "\0" in text:
-        raise _Skip("it holds NUL bytes. If it is UTF-16, save it with a byte order mark")
-    if len(text.encode()) > LONGEST_TEXT:
-        raise too_long
-    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a").strip()
+        raise CallError(_UNDEFINED_FILE, "it is not a file")
+    with path.open("rb") as file:
+        data = file.read(_LONGEST_FILE + 1)
+    if len(data) > _LONGEST_FILE:
+        raise CallError(LIMIT_EXCEEDED, "it is too long for a query")
+    text = decoded(data, _printable(path.name), notice).strip()
+    require_size(text, "it")
     read_statement(text)
-    if encoding == "latin-1":
-        notice(f"{_printable(path.name)} is not UTF-8, so it was read as Latin-1")
     return text
+
+
+def decoded(data: bytes, name: str, notice: Callable[[str], None]) -> str:
+    """By its byte order mark; without one as UTF-8, or else as Latin-1."""
+    encoding = next((encoding for marks, encoding in _MARKS if data.startswith(marks)), None)
+    if b"\0" in data and not encoding:
+        raise CallError(
+            _BAD_ENCODING,
+            f"{name} holds NUL bytes, as UTF-16 without a byte order mark would",
+            "Save it as UTF-8.",
+        )
+    try:
+        text = data.decode(encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        if encoding:
+            raise CallError(
+                _BAD_ENCODING, f"{name} is not valid {error.encoding.upper()}", "Save it as UTF-8."
+            ) from None
+        notice(f"{name} is not UTF-8, so it was read as Latin-1")
+        text = _as_latin_1(data)
+    if "\0" in text:
+        raise CallError(_BAD_ENCODING, f"{name} holds NUL characters", "Remove them.")
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
 
 
 def _as_latin_1(data: bytes) -> str:

@@ -6,6 +6,8 @@ from dataclasses import replace
 from typing import Any, cast
 
 from sql_surgeon.database.protocol import Database
+from sql_surgeon.pipeline.fix import Fix
+from sql_surgeon.record import Diagnosis
 from sql_surgeon.settings import Settings
 
 
@@ -20,6 +22,18 @@ def evaluation_settings(settings: Settings, chosen: Collection[str]) -> Settings
         for name, limit in limits.items()
     }
     return replace(settings, **shorter)
+
+
+def limit_reached(diagnosis: Diagnosis, fix: Fix, settings: Settings) -> str | None:
+    """The limit, if any, that kept a diagnosis from running its query or hearing its model."""
+    if diagnosis.status == "timeout":
+        return "eval_query_timeout"
+    if fix.baseline.may_run and not diagnosis.timed:
+        if diagnosis.elapsed_ms < settings.query_timeout * 1000:
+            return "eval_query_timeout"
+        shorter = settings.query_timeout < settings.eval_statement_timeout
+        return "query_timeout" if shorter else "eval_statement_timeout"
+    return "llm_timeout" if diagnosis.model_error == "timeout" else None
 
 
 class _Limited:

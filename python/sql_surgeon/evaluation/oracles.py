@@ -30,13 +30,14 @@ def greedy(cost: Callable[[Indexes], Cost], candidates: Sequence[Index]) -> list
 
 
 def btree_candidates(accesses: Accesses) -> list[Index]:
-    """An index on a column that the query does not mention can serve only a bare count of rows."""
+    """A column that the query does not mention can serve only a bare count of rows."""
     found = []
     for table, mentions in _by_table(accesses):
         named = [_mentioned_columns(access) & table.columns.keys() for access in mentions]
         for column in table.columns.values():
-            if column.sortable and any(column.name in names or not names for names in named):
-                shape = Shape((Key(identifier(column.name)),))
+            shape = Shape((Key(identifier(column.name)),))
+            wanted = any(column.name in names or not names for names in named)
+            if column.sortable and wanted and not _exists(table, shape):
                 found.append(Index(table, shape, stand_ins=(shape,)))
     return found
 
@@ -51,8 +52,8 @@ def gin_candidates(session: Session, accesses: Accesses) -> list[Index]:
                 [t for t in group if t.column == column.name and t.operator in _TRIGRAM_OPERATORS]
                 for group in groups
             ]
-            if any(served):
-                shape = Shape((Key(identifier(column.name), opclass=_opclass(session)),), "gin")
+            shape = Shape((Key(identifier(column.name), opclass=_opclass(session)),), "gin")
+            if any(served) and not _exists(table, shape):
                 stand_ins = tuple(dict.fromkeys(filter(None, map(_stand_in, served))))
                 found.append(Index(table, shape, extensions=("pg_trgm",), stand_ins=stand_ins))
     return found
@@ -62,6 +63,11 @@ def _by_table(accesses: Accesses) -> Iterator[tuple[Table, list[Access]]]:
     for table in sorted(accesses.tables, key=lambda table: table.sql):
         if not table.why_no_index:
             yield table, [access for access in accesses if access.table is table]
+
+
+def _exists(table: Table, shape: Shape) -> bool:
+    """A twin gains nothing, though hypopg would price it lower than the real index."""
+    return all(any(i.valid and i.shape == shape for i in leaf.indexes) for leaf in table.leaves)
 
 
 def _mentioned_columns(access: Access) -> set[str]:
@@ -79,7 +85,7 @@ def _conjunctions(tests: Sequence[Predicate]) -> Iterator[Sequence[Predicate]]:
 
 
 def _stand_in(tests: Iterable[Predicate]) -> Shape | None:
-    """A B-tree of just the matching rows. For equality it would beat a true B-tree, as no GIN does."""
+    """A B-tree of just the matching rows. For equality it would flatter the GIN."""
     where = " AND ".join(
         f"({test.expression.local})"
         for test in tests

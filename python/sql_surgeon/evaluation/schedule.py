@@ -11,6 +11,7 @@ _SET_UP = (
     "Add pg_cron to shared_preload_libraries, restart the server, and run CREATE EXTENSION pg_cron"
     " in the database that cron.database_name names."
 )
+_SYNTAX = "A schedule has cron's five fields, as in '0 3 * * *' for 03:00 each day."
 # pg_settings leaves out what the caller may not read.
 _SETTINGS = """
 SELECT name, setting FROM pg_settings
@@ -85,9 +86,7 @@ class Cron:
             raise CallError(
                 error.sqlstate,
                 f"pg_cron in database {self._settings['cron.database_name']}: {cause}",
-                {"3F000": _SET_UP, "42P01": _SET_UP, "22023": error.hint}.get(
-                    error.sqlstate, by_hand
-                ),
+                {"3F000": _SET_UP, "42P01": _SET_UP, "22023": _SYNTAX}.get(error.sqlstate, by_hand),
             ) from None
 
     def _ask_elsewhere(self, sql: str) -> int:
