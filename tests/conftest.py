@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from pytest_postgresql.janitor import DatabaseJanitor
 
-from tests.surgeon import User
+from tests.surgeon import ClientUser, User
 from tools.cluster import SUPERUSER, has_library, private_cluster
 
 SETTINGS = {
@@ -15,16 +15,31 @@ SETTINGS = {
     "shared_buffers": "256MB",
     "timezone": "UTC",
 }
+# These run twice: in the server, and with the engine in the client.
+SCENARIOS = (
+    "test_ddl_argument", "test_findings", "test_guards", "test_index_advice", "test_inputs",
+    "test_other_fixes", "test_schemas", "test_trials",
+)  # fmt: skip
 _numbers = itertools.count()
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.path.stem in SCENARIOS and "user_kind" in metafunc.fixturenames:
+        metafunc.parametrize("user_kind", [User, ClientUser], ids=["spi", "psycopg"])
+
+
+@pytest.fixture
+def user_kind():
+    return User
+
+
 @contextmanager
-def cloned(cluster, template):
+def cloned(cluster, template, kind=User):
     name = f"test_{next(_numbers)}"
     janitor = DatabaseJanitor(
         user=SUPERUSER, host=str(cluster.home), port=5432, dbname=name, template_dbname=template
     )
-    with janitor, User(cluster, name, SUPERUSER) as user:
+    with janitor, kind(cluster, name, SUPERUSER) as user:
         yield user
 
 
@@ -66,23 +81,23 @@ def _shared_shop(cluster):
 
 
 @pytest.fixture
-def reader(_shared_shop):
+def reader(_shared_shop, user_kind):
     """An ordinary role with only SELECT and grant_usage, in a shop that no test changes."""
-    with _shared_shop.as_role("reader") as user:
+    with user_kind(_shared_shop.cluster, _shared_shop.database, "reader") as user:
         yield user
 
 
 @pytest.fixture
-def owner(cluster):
+def owner(cluster, user_kind):
     """A superuser in a shop of the test's own."""
-    with cloned(cluster, "shop") as user:
+    with cloned(cluster, "shop", user_kind) as user:
         yield user
 
 
 @pytest.fixture
-def blank(cluster):
+def blank(cluster, user_kind):
     """A superuser in a database with no tables."""
-    with cloned(cluster, "blank") as user:
+    with cloned(cluster, "blank", user_kind) as user:
         yield user
 
 

@@ -2,9 +2,14 @@
 
 import json
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 
 import psycopg
 from psycopg.rows import namedtuple_row, tuple_row
+
+from sql_surgeon.database.remote import RemoteDatabase
+from sql_surgeon.entry import diagnosis
+from sql_surgeon.errors import CallError
 
 
 def one_line(text):
@@ -73,7 +78,7 @@ class User:
         self.connection.close()
 
     def as_role(self, role):
-        return User(self.cluster, self.database, role)
+        return type(self)(self.cluster, self.database, role)
 
     def run(self, *statements):
         for statement in statements:
@@ -143,3 +148,17 @@ class User:
                 " WHERE relnamespace::regnamespace::text IN ('surgeon', 'pg_toast')))"
             ),
         }
+
+
+class ClientUser(User):
+    """The engine runs in this process, over psycopg. Only its history goes to the extension."""
+
+    def diagnose(self, query, ddl=None, run_benchmark=False, **options):
+        db = RemoteDatabase(self.connection, self.notices.append)
+        try:
+            rows = diagnosis.FUNCTIONS["diagnose"](
+                db, query, ddl, run_benchmark, json.dumps(options)
+            )
+        except CallError as error:
+            raise psycopg.errors.lookup(error.sqlstate)(f"{error}\nHINT:  {error.hint}") from error
+        return self._result([SimpleNamespace(**row) for row in rows])

@@ -7,6 +7,7 @@ from enum import IntEnum
 
 import psycopg
 
+from sql_surgeon.database.remote import as_sql_error
 from sql_surgeon.errors import Cancelled, SqlError
 
 
@@ -29,16 +30,6 @@ def sentence(*parts: str | None) -> str:
     """A message, its detail and its hint on one line."""
     lines = (" ".join(part.split()) for part in parts if part)
     return " ".join(line if line.endswith((".", "?", "!")) else f"{line}." for line in lines)
-
-
-def as_sql_error(error: psycopg.Error) -> SqlError:
-    report = error.diag
-    return SqlError(
-        error.sqlstate or "08006",  # without a code, the connection failed
-        report.message_primary or str(error),
-        report.message_hint,
-        report.message_detail,
-    )
 
 
 def _failure(error: BaseException) -> Failure | None:
