@@ -20,11 +20,25 @@ SCENARIOS = (
     "test_ddl_argument", "test_findings", "test_guards", "test_index_advice", "test_inputs",
     "test_other_fixes", "test_schemas", "test_trials",
 )  # fmt: skip
+# These call the SQL functions themselves, or spend their time in loading rows.
+ONCE = (
+    "test_a_cancel_at_any_moment_is_raised_and_leaves_nothing",
+    "test_a_function_that_reads_the_table_while_planning",
+    "test_on_a_standby",
+    "test_rows_that_came_after_analyze",
+    "test_the_callers_statement_timeout_still_ends_the_call",
+    "test_the_server_itself_refuses_a_second_statement",
+)
 _numbers = itertools.count()
 
 
 def pytest_generate_tests(metafunc):
-    if metafunc.definition.path.stem in SCENARIOS and "user_kind" in metafunc.fixturenames:
+    test = metafunc.definition
+    if (
+        test.path.stem in SCENARIOS
+        and test.name not in ONCE
+        and "user_kind" in metafunc.fixturenames
+    ):
         metafunc.parametrize("user_kind", [User, ClientUser], ids=["spi", "psycopg"])
 
 

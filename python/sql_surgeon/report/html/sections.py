@@ -1,0 +1,115 @@
+"""The findings, the plans and the SQL."""
+
+import re
+
+from sql_surgeon.plan.tree import Plan
+from sql_surgeon.report.html.code import code, diff, inline
+from sql_surgeon.report.html.markup import Content, Document, Html, copy_button, section, table, tag
+from sql_surgeon.report.html.picture import Picture
+from sql_surgeon.units import clipped, number, percent
+
+_ERROR_PLACE = re.compile(r" at character (\d[\d,]*)\.")
+_LONGEST_STATEMENT = 300
+
+
+def findings(document: Document) -> Html:
+    explained = document["explain_output"]
+    unit = "time" if explained and Plan(explained[0]).timed else "cost"
+    items = [_finding(n, finding, unit) for n, finding in enumerate(document["findings"], 1)]
+    return section("findings", "What is wrong", tag("ol", items) if items else None)
+
+
+def _finding(place: int, finding: Document, unit: str) -> Html:
+    node_id, share, problem = finding["node_id"], finding["share"], finding["problem"]
+    return tag(
+        "li",
+        tag("span.number", str(place)),
+        tag(
+            "div",
+            tag("a", finding["node"], href=node_id and f"#before-{node_id}"),
+            None if share is None else tag("span", f" {percent(share)} of the {unit}"),
+            tag("p", f"{problem[:1].upper()}{problem[1:]}. {finding['action']}"),
+        ),
+        id=f"finding-{place}",
+    )
+
+
+def plans(document: Document) -> Html:
+    before, after = document["explain_output"], document["explain_after"]
+    pictures = []
+    if before:
+        pictures.append(Picture("before", before, document["findings"]).html())
+    if after and document["recommendations"]:
+        remark = "on a sample" if _reads_copies(after) and not _reads_copies(before) else None
+        pictures.append(Picture("after", after).html(remark))
+    scale = " Each plan has its own scale." * (len(pictures) > 1)
+    return section(
+        "plans",
+        "The plan, before and after" if len(pictures) > 1 else "The plan",
+        tag("div.pair", pictures) if pictures else None,
+        aside=tag("span", f"A branch is as thick as the work under it.{scale}"),
+    )
+
+
+def _reads_copies(explained: list[Document]) -> bool:
+    return any(schema.startswith("pg_temp") for schema, _ in Plan(explained[0]).relations)
+
+
+def script(document: Document) -> Html:
+    text = document["optimized_sql"] if document["recommendations"] else None
+    return section(
+        "script",
+        "The script",
+        text and code(text, id="script-text"),
+        aside=copy_button("button", "Copy"),
+    )
+
+
+def rewrite(document: Document) -> Html:
+    advice = next((r for r in document["recommendations"] if r["kind"] == "rewrite"), None)
+    if not (advice and document["original_sql"]):
+        return Html()
+    old, new = diff(document["original_sql"].strip(), advice["sql"])
+    sides = (("before", "Your query", old), ("after", "Rewritten", new))
+    return section(
+        "rewrite",
+        "The rewrite",
+        tag("div.pair", (tag(f"div.{side}", tag("h3", name), sql) for side, name, sql in sides)),
+    )
+
+
+def query(document: Document) -> Html:
+    """Unless the rewrite shows it."""
+    sql = document["original_sql"]
+    if not sql or any(item["kind"] == "rewrite" for item in document["recommendations"]):
+        return Html()
+    place = _ERROR_PLACE.search(document["error"] or "")
+    error_at = int(place[1].replace(",", "")) if place else None
+    return section("query", "The query", code(sql, error_at=error_at))
+
+
+def ddl(document: Document) -> Html:
+    return section("ddl", "The DDL that came with it", document["ddl"] and code(document["ddl"]))
+
+
+def statements(document: Document) -> Html:
+    """Those of a workload."""
+    headings = ("Name", "Statement", "Share", "Cost before", "Cost after", "Served by")
+    rows = map(_statement_row, document.get("statements") or ())
+    return section("statements", "The statements", table("statements", headings, rows))
+
+
+def _statement_row(statement: Document) -> list[Content]:
+    share, skipped = statement["share"], statement["skipped"]
+    return [
+        statement["name"],
+        inline(clipped(statement["query"], _LONGEST_STATEMENT)),
+        None if share is None else [percent(share), tag("span.bar", style=f"--share:{share:.4f}")],
+        *(
+            None if cost is None else number(cost)
+            for cost in (statement["cost_before"], statement["cost_after"])
+        ),
+        tag("i", f"Skipped: {skipped}")
+        if skipped
+        else [tag("p", name) for name in statement["indexes"]],
+    ]

@@ -1,0 +1,109 @@
+"""The top of the page: what to do, what it gains, and how that is known."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sql_surgeon.report.html.markup import Document, Html, badge, copy_button, tag
+from sql_surgeon.units import counted, duration, listed, number
+
+_TIMES = "\N{MULTIPLICATION SIGN}"
+
+
+class _Figure(NamedTuple):
+    value: float
+    text: str
+
+
+def headline(document: Document) -> str:
+    if document["error"]:
+        wrong = document["status"] == "error" and document["original_sql"] is not None
+        return "The query has an error" if wrong else "No diagnosis could be made"
+    if actions := listed(_actions(document)):
+        return actions[0].upper() + actions[1:]
+    if document["findings"] and not document["optimized_sql"]:
+        return f"This plan shows {counted(len(document['findings']), 'issue')}"
+    return "No change is advised"
+
+
+def _actions(document: Document) -> Iterator[str]:
+    advice = document["recommendations"]
+    kinds = [item["kind"] for item in advice]
+    if "rewrite" in kinds:
+        yield "rewrite the query"
+    if "index" in kinds:
+        # An index on a partitioned table takes many statements, and the first has its size.
+        count = sum(item["bytes"] is not None for item in advice) or kinds.count("index")
+        yield f"add {counted(count, 'index', 'indexes')}"
+    if "statistics" in kinds:
+        yield "update the statistics"
+    if "setting" in kinds:
+        yield f"change {counted(kinds.count('setting'), 'setting')}"
+    if set(kinds) == {"drop"}:
+        yield f"drop {counted(len(kinds), 'index', 'indexes')}"
+
+
+def verdict(document: Document) -> Html:
+    return tag(
+        f"section.{'failed' if document['error'] else ''}",
+        tag(
+            "div",
+            tag("h1", headline(document)),
+            tag("p", document["summary"]) if document["summary"] else None,
+            tag("p.error", document["error"]) if document["error"] else None,
+            copy_button("button.primary", "Copy the script")
+            if document["recommendations"]
+            else None,
+        ),
+        _gauge(document) if document["recommendations"] else None,
+        id="verdict",
+    )
+
+
+def _gauge(document: Document) -> Html | None:
+    """The best evidence that there is: the clock, or else the planner's cost."""
+    if trial := document["benchmark_result"]:
+        before, after = (
+            _Figure(ms, duration(ms) if trial[f"plan_{side}"] else f"over {duration(ms)}")
+            for side in ("before", "after")
+            for ms in [trial[f"ms_{side}"]]
+        )
+        gain = _ratio(before, after, "faster", "slower", at_least=not trial["plan_before"])
+        return _bars(gain, trial["evidence"], f"Time on {trial['data']}", before, after)
+    costs = document["cost_before"], document["cost_after"]
+    if None in costs or costs[0] == costs[1]:
+        return None
+    before, after = (_Figure(cost, number(cost)) for cost in costs)
+    gain = _ratio(before, after, "lower cost", "higher cost")
+    return _bars(gain, "estimated", "The planner's cost, which is not a time", before, after)
+
+
+def _ratio(
+    before: _Figure, after: _Figure, better: str, worse: str, *, at_least: bool = False
+) -> Html:
+    low, high = sorted((before.value, after.value))
+    ratio = high / max(low, 0.001)
+    if ratio < 1.05:
+        return tag("strong", "About the same")
+    return tag(
+        f"strong.{'good' if after.value < before.value else ''}",
+        tag("small", "over ") if at_least else None,
+        f"{number(ratio)}{_TIMES} ",
+        tag("small", better if after.value < before.value else worse),
+    )
+
+
+def _bars(gain: Html, evidence: str, caption: str, before: _Figure, after: _Figure) -> Html:
+    most = max(before.value, after.value) or 1
+    return tag(
+        "figure.gauge",
+        tag("div.gain", gain, badge(evidence)),
+        (
+            (
+                tag("span", side.title()),
+                tag(f"span.bar.{side}", style=f"--share:{figure.value / most:.4f}"),
+                tag("b", figure.text),
+            )
+            for side, figure in (("before", before), ("after", after))
+        ),
+        tag("figcaption", caption),
+    )
