@@ -3,6 +3,8 @@
 With no arguments it uses the workload in benchmark/, on a private cluster. With --dsn and
 --queries it uses yours. The advice is then built in a transaction that is rolled back, which
 blocks writers meanwhile, so name a scratch database.
+
+Each query is diagnosed alone, unless --together makes them one workload for advise_workload.
 """
 
 import argparse
@@ -13,20 +15,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import psycopg
 
 from tools.cluster import PROJECT, SUPERUSER, exit_on_signals, private_cluster
+from tools.measuring import APPLIED, Connection, applied, best_ms, connect, is_slower, value
+from tools.workload_benchmark import report_scaling, report_together
 
 SETTINGS = {"jit": "off", "max_parallel_workers_per_gather": "0", "shared_buffers": "2GB"}
-APPLIED = ("extension", "index", "statistics", "setting")
-RUNS, CALLS = 3, 30
-FLOOR_MS = 0.5  # anything faster counts as this, so that noise cannot inflate a ratio
-INDEX_BYTES = "SELECT sum(pg_relation_size(oid))::float8 FROM pg_class WHERE relkind = 'i'"
+CALLS = 30
 ONE_TABLE = "SELECT * FROM contact WHERE company = 'Acme' ORDER BY email LIMIT 10"
-
-Connection = psycopg.Connection[tuple[Any, ...]]
 
 
 @dataclass(frozen=True)
@@ -38,23 +36,6 @@ class Result:
     kinds: str
 
 
-def value(db: Connection, sql: str, *values: object) -> Any:
-    return db.execute(sql, values or None).fetchall()[0][0]
-
-
-def best_ms(db: Connection, query: str, cap: float) -> float:
-    """A query that reaches the cap counts as taking that long."""
-    best = cap * 1000
-    with suppress(psycopg.errors.QueryCanceled):
-        for _ in range(RUNS):
-            with db.transaction(force_rollback=True):
-                db.execute(f"SET LOCAL statement_timeout = {round(cap * 1000)}")
-                started = time.perf_counter()
-                db.execute(query)
-                best = min(best, (time.perf_counter() - started) * 1000)
-    return max(FLOOR_MS, best)
-
-
 def judge(db: Connection, query: str, options: str, cap: float) -> Result:
     before = best_ms(db, query, cap)
     options = value(
@@ -63,16 +44,11 @@ def judge(db: Connection, query: str, options: str, cap: float) -> Result:
     record = value(db, "SELECT surgeon.diagnose_json(%s, options => %s)", query, options)
     advice = record["recommendations"]
     first_run = record["ms_before"] or (cap * 1000 if before >= cap * 1000 else 0)
-    with db.transaction(force_rollback=True):
-        stored = value(db, INDEX_BYTES)
-        for item in advice:
-            if item["kind"] in APPLIED:
-                db.execute(item["sql"].replace(" CONCURRENTLY", "", 1))
+    with applied(db, (item["sql"] for item in advice if item["kind"] in APPLIED)) as megabytes:
         rewritten = next((item["sql"] for item in advice if item["kind"] == "rewrite"), query)
         after = best_ms(db, rewritten, cap) if advice else before
-        added = value(db, INDEX_BYTES) - stored
     kinds = record["error"] or ", ".join(dict.fromkeys(item["kind"] for item in advice))
-    return Result(before, after, added / 2**20, (record["elapsed_ms"] - first_run) / 1000, kinds)
+    return Result(before, after, megabytes, (record["elapsed_ms"] - first_run) / 1000, kinds)
 
 
 def report_advice(db: Connection, queries: dict[str, str], options: str, cap: float) -> None:
@@ -86,7 +62,7 @@ def report_advice(db: Connection, queries: dict[str, str], options: str, cap: fl
     print(
         "\nSpeed-up (geometric mean):"
         f" {statistics.geometric_mean(r.ms_before / r.ms_after for r in results):.1f}x."
-        f" Slower: {sum(r.ms_after > r.ms_before * 1.2 + 5 for r in results)}."
+        f" Slower: {sum(is_slower(r.ms_before, r.ms_after) for r in results)}."
         f" Indexes: {sum(r.index_mb for r in results):.0f} MB."
         f"\nAdvice, beyond the query's first run: median {statistics.median(seconds):.2f} s,"
         f" worst {max(seconds):.2f} s."
@@ -123,10 +99,6 @@ def read_queries(path: Path, pattern: str) -> dict[str, str]:
     return {name: query for name, query in queries.items() if re.fullmatch(pattern, name)}
 
 
-def connect(dsn: str) -> Connection:
-    return psycopg.connect(dsn, autocommit=True, prepare_threshold=None)
-
-
 @contextmanager
 def own_database() -> Iterator[str]:
     with private_cluster(SETTINGS) as cluster:
@@ -149,20 +121,48 @@ def main() -> None:
     parser.add_argument(
         "--only", default=".*", help="a pattern for the names of the queries to run"
     )
-    parser.add_argument("--options", default="{}", help="JSON options for diagnose")
+    parser.add_argument("--options", default="{}", help="JSON options for the advice")
     parser.add_argument("--cap", type=float, default=10, help="seconds allowed for one execution")
+    parser.add_argument("--together", action="store_true", help="advise the queries as a workload")
+    parser.add_argument(
+        "--budgets",
+        type=float,
+        nargs="+",
+        default=[],
+        metavar="MB",
+        help="with --together: advise again within each max_index_mb",
+    )
+    parser.add_argument(
+        "--beside",
+        type=Path,
+        metavar="FILE",
+        help="with --together: also time this script's indexes",
+    )
+    parser.add_argument(
+        "--scaling", action="store_true", help="time advise_workload on 100 and 1,000 statements"
+    )
     arguments = parser.parse_args()
+    if (arguments.budgets or arguments.beside) and not arguments.together:
+        parser.error("--budgets and --beside need --together")
     exit_on_signals()
     try:
         if not (queries := read_queries(arguments.queries, arguments.only)):
             parser.error(f"no query in {arguments.queries} has a name that matches")
+        rival = arguments.beside and arguments.beside.read_text("utf-8-sig")
         with (
             nullcontext(arguments.dsn) if arguments.dsn else own_database() as dsn,
             connect(dsn) as db,
         ):
-            report_advice(db, queries, arguments.options, arguments.cap)
+            if arguments.scaling:
+                report_scaling(db, arguments.options)
+            elif arguments.together:
+                report_together(
+                    db, queries, arguments.options, arguments.cap, arguments.budgets, rival
+                )
+            else:
+                report_advice(db, queries, arguments.options, arguments.cap)
     except UnicodeDecodeError:
-        parser.error(f"{arguments.queries} holds text that is not UTF-8")
+        parser.error("a file holds text that is not UTF-8")
     except (OSError, psycopg.Error) as error:
         parser.exit(1, f"{error}\n")
 
