@@ -41,6 +41,12 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION surgeon.advise_workload IS 'One set of indexes for a stored workload or, by default, for the top of pg_stat_statements. Runs none of its statements.';
 
+CREATE FUNCTION surgeon.advise_workload_json(workload text DEFAULT NULL, options jsonb DEFAULT '{}') RETURNS jsonb
+BEGIN ATOMIC
+    SELECT surgeon._call('workload.advise_json', json_build_array(workload, options::text));
+END;
+COMMENT ON FUNCTION surgeon.advise_workload_json IS 'The same as advise_workload(), as one JSON record with every statement.';
+
 INSERT INTO surgeon._privileges VALUES
-    ('usage', 'EXECUTE ON FUNCTION surgeon.advise_workload, surgeon._record_statements'),
+    ('usage', 'EXECUTE ON FUNCTION surgeon.advise_workload, surgeon.advise_workload_json, surgeon._record_statements'),
     ('usage', 'SELECT, INSERT ON surgeon.workload_statements');

@@ -1,14 +1,13 @@
 """advise_workload."""
 
-from dataclasses import asdict
-from typing import Any
+from dataclasses import replace
 
 from sql_surgeon.database.protocol import Database
 from sql_surgeon.entry import dumps
 from sql_surgeon.entry.stored import recorded, settings_of, table
 from sql_surgeon.errors import INVALID_PARAMETER, CallError
-from sql_surgeon.pipeline.workload import advise_workload
-from sql_surgeon.workloads.record import WorkloadQuery
+from sql_surgeon.pipeline.workload import advise_workload, workload_document
+from sql_surgeon.workloads.record import WorkloadDiagnosis, WorkloadQuery
 
 _QUERIES = """
 SELECT name, query, weight, owner::pg_catalog.text FROM surgeon.workload_queries
@@ -17,13 +16,13 @@ WHERE workload OPERATOR(pg_catalog.=) $1 ORDER BY name, owner
 _RECORD = "SELECT surgeon._record_statements($1::pg_catalog.int8, $2::pg_catalog.jsonb)"
 
 
-def _advise(db: Database, workload: str | None, options: str | None) -> list[dict[str, Any]]:
+def _advice(db: Database, workload: str | None, options: str | None) -> WorkloadDiagnosis:
     settings = settings_of(db, options)
     advice = advise_workload(db, _stored(db, workload), settings, workload)
     record = recorded(db, advice)
     if record.id is not None:
-        db.query(_RECORD, str(record.id), dumps([asdict(s) for s in advice.statements]))
-    return table(record)
+        db.query(_RECORD, str(record.id), dumps(workload_document(advice)["statements"]))
+    return replace(advice, id=record.id, notes=record.notes)
 
 
 def _stored(db: Database, workload: str | None) -> list[WorkloadQuery] | None:
@@ -39,4 +38,7 @@ def _stored(db: Database, workload: str | None) -> list[WorkloadQuery] | None:
     )
 
 
-FUNCTIONS = {"advise": _advise}
+FUNCTIONS = {
+    "advise": lambda *arguments: table(_advice(*arguments)),
+    "advise_json": lambda *arguments: workload_document(_advice(*arguments)),
+}

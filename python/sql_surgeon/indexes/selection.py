@@ -1,6 +1,6 @@
 """Chooses the indexes for one query: search, review, and search again without what failed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -44,9 +44,16 @@ class Selection:
 
 
 def select_indexes(
-    session: Session, baseline: Baseline, counts: Cardinalities, budget: Budget, seconds: float
+    session: Session,
+    baseline: Baseline,
+    counts: Cardinalities,
+    budget: Budget,
+    seconds: float,
+    proposed: Sequence[Index] = (),
 ) -> Selection:
-    pool, until = candidates(session, baseline, counts), session.elapsed + seconds
+    """`proposed` competes with our own candidates."""
+    pool = list(dict.fromkeys([*candidates(session, baseline, counts), *proposed]))
+    until = session.elapsed + seconds
 
     def attempt(on_sample: bool, offered: list[Index]) -> Selection | None:
         try:

@@ -6,6 +6,8 @@ from sql_surgeon.database.schema import PAGE_BYTES, Key, Shape, Table
 from sql_surgeon.plan.scan_work import BRIN_RANGE_PAGES
 
 _ENTRY_HEADER, _LINE_POINTER, _ROW_POINTER = 8, 4, 6.2
+_NULL_BITMAP, _MEAN_PADDING = 8, 2
+_UNSEEN_NUMBERS, _UNSEEN_TEXTS = 1.5, 3.5  # distinct values, for each that ANALYZE estimates
 _BTREE_FILL = 0.89
 _WIDEST_EXPRESSION = 32
 _HASH_ENTRY = 30
@@ -31,6 +33,25 @@ def estimated_bytes(table: Table, shape: Shape, kept: float) -> float:
     else:
         size = min(rows * entry, _deduplicated(table, shape, rows, entry)) / _BTREE_FILL
     return size + 2 * PAGE_BYTES * len(table.leaves)
+
+
+def cautious_bytes(table: Table, shape: Shape, estimate: float) -> float:
+    """With what a B-tree's estimate can miss: NULLs, padding, and values that ANALYZE did not see.
+
+    Over many indexes that adds up, and would break a budget.
+    """
+    if shape.method != "btree":
+        return estimate
+    names = [*(key.column for key in shape.keys), *shape.include]
+    columns = [table.columns.get(name or "") for name in names]
+    varying = sum(not (column and column.fixed_width) for column in columns)
+    width = entry_width(table, shape)
+    padded = width + _MEAN_PADDING * (1 + varying) if varying else ceil(width / 8) * 8
+    nulls = 1 - prod(1 - column.null_share for column in columns if column)
+    entry = _ENTRY_HEADER + _NULL_BITMAP * nulls + padded + _LINE_POINTER
+    unseen = _UNSEEN_TEXTS if varying else _UNSEEN_NUMBERS
+    size = min(table.rows * entry, _deduplicated(table, shape, table.rows, entry * unseen))
+    return estimate * max(1, size / _BTREE_FILL / estimated_bytes(table, shape, 1))
 
 
 def entry_width(table: Table, shape: Shape) -> float:

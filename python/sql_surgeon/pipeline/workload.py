@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Literal, NamedTuple
+from dataclasses import asdict, replace
+from typing import Any, Literal, NamedTuple
 
 from sql_surgeon.database.protocol import Database
 from sql_surgeon.errors import INVALID_PARAMETER, CallError, QueryError, Timeout
@@ -11,6 +11,7 @@ from sql_surgeon.indexes.advice import recommendations
 from sql_surgeon.indexes.recipe import Recipes
 from sql_surgeon.indexes.search import Budget
 from sql_surgeon.pipeline.ownership import trusted
+from sql_surgeon.report.document import document
 from sql_surgeon.settings import Settings
 from sql_surgeon.trials.session import Session, open_session
 from sql_surgeon.units import clipped, counted, listed
@@ -53,6 +54,10 @@ def advise_workload(
             waited = isinstance(error, Timeout)
             record = WorkloadDiagnosis(None, status="timeout" if waited else "error", error=error)
     return replace(record, notes=tuple(session.notes), elapsed_ms=session.elapsed * 1000)
+
+
+def workload_document(record: WorkloadDiagnosis) -> dict[str, Any]:
+    return document(record) | {"statements": [asdict(result) for result in record.statements]}
 
 
 def _steps(

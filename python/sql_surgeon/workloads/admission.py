@@ -9,6 +9,7 @@ from sql_surgeon.trials.parameters import with_parameters
 from sql_surgeon.trials.session import Session
 from sql_surgeon.units import counted, duration
 from sql_surgeon.workloads.member import Member
+from sql_surgeon.workloads.pool import Pool
 from sql_surgeon.workloads.record import WorkloadQuery
 
 Skipped = list[tuple[WorkloadQuery, SqlError]]
@@ -21,6 +22,7 @@ def admit(session: Session, queries: list[WorkloadQuery]) -> tuple[list[Member],
     """Those of pg_stat_statements are numbered as they come, up to max_statements."""
     members: list[Member] = []
     skipped: Skipped = []
+    pool = Pool()
     for place, query in enumerate(queries):
         taken = len(members) + len(skipped)
         if query.measured and taken == session.settings.max_statements:
@@ -39,7 +41,7 @@ def admit(session: Session, queries: list[WorkloadQuery]) -> tuple[list[Member],
             statement = read_statement(query.query, session.db.check_cancel)
             baseline = planned(session, with_parameters(session, statement.sql))
             if not query.measured or _reads_users_tables(baseline):
-                members.append(Member(session, query, baseline))
+                members.append(Member(session, query, baseline, pool))
         except (QueryError, CallError) as error:
             skipped.append((query, error))
     return members, skipped

@@ -15,6 +15,7 @@ from sql_surgeon.trials.baseline import Baseline
 from sql_surgeon.trials.counts import count_rows
 from sql_surgeon.trials.session import Session
 from sql_surgeon.trials.what_if import Index, Indexes, Planner, WhatIf
+from sql_surgeon.workloads.pool import Pool
 from sql_surgeon.workloads.record import WorkloadQuery
 
 NOTHING: Indexes = frozenset()
@@ -40,8 +41,11 @@ class Trial:
 
 
 class Member:
-    def __init__(self, session: Session, source: WorkloadQuery, baseline: Baseline) -> None:
+    def __init__(
+        self, session: Session, source: WorkloadQuery, baseline: Baseline, pool: Pool
+    ) -> None:
         self._session = session
+        self._pool = pool
         self.source = source
         self.baseline = baseline
         self.calls = min(source.weight, _HEAVIEST)
@@ -51,7 +55,7 @@ class Member:
         wanted = [*candidates(session, baseline, counts), *map(foreign_keys.index_for, self._keys)]
         # An equal index of another statement has that statement's stand-ins.
         self._own = {index: index for index in wanted}
-        self.candidates = frozenset(wanted)
+        self.candidates = frozenset(map(pool, wanted))
         self.planner: Planner | None = None
         self._first_ms = self._running_ms(WhatIf(baseline.plan, {}))
         forecast = (self._first_ms + self._check_ms(NOTHING)) * self.calls
@@ -128,7 +132,7 @@ class Member:
 
     def ask(self, indexes: Iterable[Index], until: float, *, exactly: bool = False) -> Trial:
         """The plan with these indexes. The planner is asked only if no known plan holds."""
-        offered = frozenset(filter(self.concerns, indexes))
+        offered = frozenset(map(self._pool, filter(self.concerns, indexes)))
         if offered in self.trials:
             return self.trials[offered]
         for trial in () if exactly else self.trials.values():
@@ -146,7 +150,7 @@ class Member:
             # As ratios, since the planner may be working on a sample.
             cheaper = (what_if.plan.cost + 1) / (reference[0] + 1)
             faster = self._running_ms(what_if) / reference[1]
-            used = frozenset(what_if.used.values())
+            used = frozenset(map(self._pool, what_if.used.values()))
             cost = (cost + 1) * cheaper - 1 if used else cost
             ms *= _judged(faster ** (1 - _PLANNER_WEIGHT) * cheaper**_PLANNER_WEIGHT) if used else 1
         return Trial(offered, used | checkers, cost, (ms + self._check_ms(offered)) * self._scale)

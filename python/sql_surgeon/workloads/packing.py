@@ -90,9 +90,10 @@ class Packing:
         bundle -= chosen
         wider = chosen | bundle
         displaced = frozenset(
-            index for m in self._affected(bundle) for index in m.expected(chosen).used
-            if index.table in {new.table for new in bundle} or index not in m.expected(wider).used
-        )  # fmt: skip
+            index
+            for member in self._affected(bundle)
+            for index in member.expected(chosen).used - member.expected(wider).used
+        )
         if self.gain(chosen, wider) + self._price(displaced) <= 0:
             return chosen
         wider = self._pruned(wider, displaced)

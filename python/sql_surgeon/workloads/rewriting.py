@@ -10,6 +10,7 @@ from sql_surgeon.trials.baseline import planned
 from sql_surgeon.trials.hypothetical import HypotheticalPlanner, hypopg_schema
 from sql_surgeon.trials.session import Session
 from sql_surgeon.workloads.member import Member
+from sql_surgeon.workloads.pool import Pool
 from sql_surgeon.workloads.search import Solution
 
 _MOST_STATEMENTS = 20
@@ -46,7 +47,7 @@ def _pays(
 ) -> bool:
     """With the advised indexes and any of its own, against the best plan of the original."""
     source, query = replace(member.source, measured=None), applied(member.baseline.query, steps)
-    rewritten = Member(session, source, planned(session, query))
+    rewritten = Member(session, source, planned(session, query), Pool())
     if hypopg_schema(session):
         rewritten.planner = HypotheticalPlanner(session, query)
         rewritten.ask(solution.indexes | rewritten.candidates, until)

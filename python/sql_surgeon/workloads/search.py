@@ -19,7 +19,7 @@ from sql_surgeon.workloads.packing import Packing
 from sql_surgeon.workloads.prices import Prices
 from sql_surgeon.workloads.writes import Writes
 
-STATEMENTS_A_TIMEOUT = 25  # the search has search_timeout for so many
+STATEMENTS_A_TIMEOUT = 40  # the search has search_timeout for so many
 _SHARE_OF_CALL = 0.6  # of what is left; the rest is for the last plans and the review
 _MOST_ROUNDS = 4
 _MOST_CHECKS = 3
