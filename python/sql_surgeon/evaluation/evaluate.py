@@ -73,14 +73,15 @@ def _steps(session: Session, task: Task, result: Result) -> None:
         baseline = planned(session, baseline.query)
     result["b1_cost"] = baseline.plan.cost
     fix = _diagnose(session, task, result)
-    advice = Finalist(fix.baseline.query, frozenset(_own(session, i) for i in fix.indexes))
+    btrees, gins = btree_candidates(baseline.accesses), gin_candidates(session, baseline.accesses)
+    advice = Finalist(fix.baseline.query, frozenset(_own(session, i, gins) for i in fix.indexes))
     with open_real_indexes(session, task.index_prefix) if in_place else nullcontext() as real:
         cost = Costing(session, baseline.query, real)
         result |= _our_costs(session, cost, advice)
         if fix.rewrite:
             rewritten = Costing(session, advice.query, real)
             result["surgeon_rewrite_cost"] = rewritten(advice.indexes).total
-        result |= _oracles(session, baseline, cost, advice)
+        result |= _oracles(cost, btrees, gins, advice)
         if session.settings.eval_timing:
             result |= _times(session, replace(baseline, may_run=fix.baseline.may_run), advice, real)
 
@@ -109,10 +110,11 @@ def _diagnose(session: Session, task: Task, result: Result) -> Fix:
     return fix
 
 
-def _own(session: Session, index: Index) -> Index:
-    """The diagnosis read the catalog for itself, and tables are compared by identity."""
+def _own(session: Session, index: Index, gins: list[Index]) -> Index:
+    """On this session's Table, and with the oracles' stand-in if they have the same GIN."""
     table = session.catalog.find(index.table.schema, index.table.name)
-    return replace(index, table=table or index.table)
+    index = replace(index, table=table or index.table)
+    return next((gin for gin in gins if gin == index), index)
 
 
 def _our_costs(session: Session, cost: Costing, advice: Finalist) -> Result:
@@ -131,8 +133,7 @@ def _our_costs(session: Session, cost: Costing, advice: Finalist) -> Result:
     return figures
 
 
-def _oracles(session: Session, baseline: Baseline, cost: Costing, advice: Finalist) -> Result:
-    btrees, gins = btree_candidates(baseline.accesses), gin_candidates(session, baseline.accesses)
+def _oracles(cost: Costing, btrees: list[Index], gins: list[Index], advice: Finalist) -> Result:
     pools = {"btree": btrees, "gin": gins, "combined": btrees + gins}
     picks = {name: greedy(cost, pool) for name, pool in pools.items()}
     scores = {

@@ -73,8 +73,8 @@ def _exists(table: Table, shape: Shape) -> bool:
 def _mentioned_columns(access: Access) -> set[str]:
     """With those that an existing index sorts by or ensures, which the plan does not print."""
     tested = (c for test in access.filters + access.joins for c in test.expression.columns)
-    ordered = (c for order in access.orders for key in order for c in key.expression.columns)
-    return access.columns | {c.name for c in (*ordered, *tested) if c.alias in (access.alias, "t")}
+    ordered = (c.name for order in access.orders for key in order for c in key.expression.columns)
+    return {*access.columns, *ordered, *(c.name for c in tested if c.alias == access.alias)}
 
 
 def _conjunctions(tests: Sequence[Predicate]) -> Iterator[Sequence[Predicate]]:

@@ -2,7 +2,7 @@
 
 from hashlib import sha256
 
-from sql_surgeon.errors import CallError, QueryError
+from sql_surgeon.errors import INSUFFICIENT_PRIVILEGE, INVALID_PARAMETER, CallError, QueryError
 from sql_surgeon.text.quoting import free_name, identifier, literal
 from sql_surgeon.trials.session import Session
 
@@ -11,7 +11,12 @@ _SET_UP = (
     "Add pg_cron to shared_preload_libraries, restart the server, and run CREATE EXTENSION pg_cron"
     " in the database that cron.database_name names."
 )
-_SYNTAX = "A schedule has cron's five fields, as in '0 3 * * *' for 03:00 each day."
+_BY_HAND = "As a superuser in pg_cron's database, run: "
+_HINTS = {
+    "3F000": _SET_UP,  # no schema cron
+    INVALID_PARAMETER: "A schedule has cron's five fields, as in '0 3 * * *' for 03:00 each day.",
+    INSUFFICIENT_PRIVILEGE: "A role that schedules needs GRANT USAGE ON SCHEMA cron.",
+}
 # pg_settings leaves out what the caller may not read.
 _SETTINGS = """
 SELECT name, setting FROM pg_settings
@@ -34,19 +39,18 @@ class Cron:
     def schedule(self, when: str, options: str) -> int:
         """In place of the caller's job for the same subject, if there is one."""
         call = f"CALL surgeon.run_{self._kind}({literal(self._subject)}, {literal(options)})"
-        arguments = f"{self._job_name}, {literal(when)}, {literal(call)}"
-        return self._ask(
-            f"SELECT cron.schedule({arguments})"
-            if self._is_here
-            else f"SELECT cron.schedule_in_database({arguments},"
-            f" {literal(self._caller['database'])})"
-        )
+        arguments = [self._job_name, when, call]
+        if not self._is_here:
+            arguments += [self._caller["database"], self._caller["role"]]
+        function = "schedule" if self._is_here else "schedule_in_database"
+        return self._ask(f"SELECT cron.{function}({', '.join(map(literal, arguments))})")
 
     def unschedule(self) -> bool:
         return (
             self._ask(
                 "SELECT count(cron.unschedule(jobid)) FROM cron.job"
-                f" WHERE jobname = {self._job_name} AND username = {literal(self._caller['role'])}"
+                f" WHERE jobname = {literal(self._job_name)}"
+                f" AND username = {literal(self._caller['role'])}"
             )
             > 0
         )
@@ -65,29 +69,28 @@ class Cron:
         """pg_cron may clip a name, so a digest keeps long ones apart."""
         parts = (self._kind, self._caller["database"], self._subject)
         digest = sha256(repr(parts).encode()).hexdigest()[:8]
-        return literal(free_name(f"surgeon {' '.join(parts)}", f" {digest}", set()))
+        return free_name(f"surgeon {' '.join(parts)}", f" {digest}", set())
 
     def _ask(self, sql: str) -> int:
-        if self._is_here:
-            return int(self._session.db.fetch(sql, read_only=False) or 0)
-        by_hand = f"In pg_cron's database, run: {sql}"
+        try:
+            if self._is_here:
+                return int(self._session.db.fetch(sql, read_only=False) or 0)
+            self._require_way_there(sql)
+            return self._ask_elsewhere(sql)
+        except QueryError as error:
+            cause = " ".join([error.message, *(error.detail or "").split()])
+            hint = _HINTS.get(error.sqlstate, error.hint if self._is_here else _BY_HAND + sql)
+            raise CallError(error.sqlstate, f"pg_cron: {cause}", hint) from None
+
+    def _require_way_there(self, sql: str) -> None:
         if not self._caller["superuser"]:
             raise CallError(
-                "42501",
+                INSUFFICIENT_PRIVILEGE,
                 "pg_cron is not in this database, and only a superuser can reach it in another",
-                by_hand,
+                _BY_HAND + sql,
             )
         if self._settings.get("cron.database_name") in (None, self._caller["database"]):
             raise CallError(_NOT_READY, "pg_cron is not set up on this server", _SET_UP)
-        try:
-            return self._ask_elsewhere(sql)
-        except QueryError as error:
-            cause = " ".join(filter(None, [error.message, *(error.detail or "").split()]))
-            raise CallError(
-                error.sqlstate,
-                f"pg_cron in database {self._settings['cron.database_name']}: {cause}",
-                {"3F000": _SET_UP, "42P01": _SET_UP, "22023": _SYNTAX}.get(error.sqlstate, by_hand),
-            ) from None
 
     def _ask_elsewhere(self, sql: str) -> int:
         """dblink's work commits by itself, so the extension can be rolled back afterwards."""

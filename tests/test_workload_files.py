@@ -1,0 +1,118 @@
+import codecs
+import os
+import tempfile
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from sql_surgeon.evaluation.files import read_folder
+
+QUERY = "-- caf\u00e9\nSELECT 'Gr\u00f6\u00dfe'\nFROM t;"
+
+
+@pytest.fixture
+def folder():
+    with tempfile.TemporaryDirectory() as directory:
+        Path(directory).chmod(0o755)  # as root, the server runs as another user
+        yield Path(directory)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        QUERY.encode(),
+        QUERY.encode("utf-8-sig"),
+        QUERY.replace("\n", "\r\n").encode() + b"\r\n\x1a",
+        QUERY.replace("\n", "\r").encode(),
+        QUERY.encode("utf-16"),
+        codecs.BOM_UTF16_BE + QUERY.encode("utf-16-be"),
+        QUERY.encode("utf-32"),
+        QUERY.encode("latin-1"),
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(folder, data):
+    (folder / "q.SQL").write_bytes(data)
+    notices = []
+    assert read_folder(folder, notices.append) == {"q": QUERY}
+    assert len(notices) == (data == QUERY.encode("latin-1"))
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"CREATE TABLE t (n int);", "CREATE"),
+        (b"SELECT 1; SELECT 2;", "2 statements"),
+        (b"-- nothing\n", "empty"),
+        (b"SELECT 'open", "unterminated"),
+        (QUERY.encode("utf-16-le"), "byte order mark"),
+        (QUERY.encode("utf-16")[:-1], "not valid UTF-16"),
+        (b"SELECT 1" + b" + 1" * 300_000, "1 MB"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_that_is_no_query_is_skipped_with_its_cause(folder, data, cause):
+    (folder / "good.sql").write_text("SELECT 1")
+    (folder / "odd.sql").write_bytes(data)
+    notices = []
+    assert read_folder(folder, notices.append) == {"good": "SELECT 1"}
+    [notice] = notices
+    assert notice.startswith("skipped odd.sql")
+    assert cause in notice
+
+
+def test_load_workload_again_replaces_the_text_and_keeps_the_weight(blank, folder):
+    for name in ("1a.sql", os.fsdecode(b"caf\xe9.sql"), "notes.txt", "._1a.sql"):
+        (folder / name).write_bytes(QUERY.encode())
+    (folder / "old.sql").mkdir()
+    blank.run("SELECT surgeon.add_query('w', '1a', 'SELECT 0', 5)")
+    assert blank.value("SELECT surgeon.load_workload('w', %s)", str(folder)) == 2
+    assert blank.tuples("SELECT name, query, weight FROM surgeon.workload_queries ORDER BY 1") == [
+        ("1a", QUERY, 5),
+        ("caf\\xe9", QUERY, 1),
+    ]
+    assert blank.notices == ["skipped old.sql: it is not a file"]
+
+
+def test_load_workload_needs_the_right_and_a_folder_with_queries(blank, folder):
+    for role, directory, sqlstate in [
+        ("reader", folder, "42501"),
+        ("postgres", folder, "22023"),
+        ("postgres", folder / "missing", "58P01"),
+        ("postgres", "queries", "22023"),
+    ]:
+        with blank.as_role(role) as user, pytest.raises(psycopg.Error) as caught:
+            user.rows("SELECT surgeon.load_workload('w', %s)", str(directory))
+        assert (caught.value.sqlstate, bool(caught.value.diag.message_hint)) == (sqlstate, True)
+    (folder / "q.sql").write_text("SELECT 1")
+    blank.run("BEGIN", "GRANT pg_read_server_files TO reader", "SET LOCAL ROLE reader")
+    assert blank.value("SELECT surgeon.load_workload('w', %s)", str(folder)) == 1
+    blank.run("ROLLBACK")
+
+
+def test_add_query_refuses_what_is_empty_or_out_of_range(blank):
+    for arguments in (
+        "NULL, 'q', 'SELECT 1'",
+        "'w', ' ', 'SELECT 1'",
+        "'w', 'q', ''",
+        "'w', 'q', repeat('x', 2000000)",
+        *(f"'w', 'q', 'SELECT 1', {weight}" for weight in ("0", "NULL", "'NaN'", "'Infinity'")),
+    ):
+        with pytest.raises(psycopg.Error) as caught:
+            blank.run(f"SELECT surgeon.add_query({arguments})")
+        assert caught.value.diag.message_hint
+
+
+def test_a_role_has_its_own_queries_and_cannot_pass_them_off_as_anothers(blank):
+    blank.run("SELECT surgeon.add_query('w', 'q', 'SELECT 1')")
+    with blank.as_role("reader") as reader:
+        reader.run("SELECT surgeon.add_query('w', 'q', 'SELECT 2')")
+        assert reader.tuples("SELECT query FROM surgeon.workload_queries") == [("SELECT 2",)]
+        for forgery in (
+            "INSERT INTO surgeon.workload_queries VALUES ('w', 'x', 'SELECT 3', 1, 'postgres')",
+            "UPDATE surgeon.workload_queries SET owner = 'postgres', name = 'x'",
+        ):
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                reader.run(forgery)
+        reader.run("DELETE FROM surgeon.workload_queries")
+    assert blank.tuples("SELECT query FROM surgeon.workload_queries") == [("SELECT 1",)]
