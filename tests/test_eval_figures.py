@@ -163,7 +163,8 @@ def test_real_gins_on_partitions_and_odd_names(blank):
 def test_a_rewrite_is_costed_with_its_indexes(owner):
     owner.run("CREATE INDEX ON purchase (placed_at)")
     row = evaluated(owner, "SELECT * FROM purchase WHERE placed_at::date = '2025-01-02'")
-    assert row.surgeon_rewrite_cost == cost(owner, row.advice[-1]) < row.surgeon_combined_cost
+    [rewrite] = (sql for sql in row.advice if sql.startswith("SELECT"))
+    assert row.surgeon_rewrite_cost == cost(owner, rewrite) < row.surgeon_combined_cost
     assert owner.value("SELECT surgeon_cost FROM surgeon.eval_figures") == row.surgeon_rewrite_cost
 
 

@@ -106,7 +106,8 @@ def test_a_run_keeps_the_stored_settings_that_it_began_with(owner):
     owner.run("SELECT surgeon.configure('max_indexes', '0')")
     run_id = start(owner)
     owner.run(
-        "SELECT surgeon.configure('max_indexes', NULL), surgeon.configure('trial', 'in_place')"
+        "SELECT surgeon.configure('max_indexes', NULL)",
+        "SELECT surgeon.configure('trial', 'in_place')",
     )
     row = results(owner, run(owner, run_id=run_id))["q"]
     assert (row.surgeon_btree_indexes, row.gin_method) == ([], "stand_in")
