@@ -10,14 +10,14 @@ from sql_surgeon.dialects import to_postgres
 from tests.conftest import cloned
 
 TABLES = """
-CREATE TABLE pet (id int, name text COLLATE "C", kind text COLLATE "C", "Body Weight" float8, born date, seen timestamp, tag text COLLATE "C", "order" int);
+CREATE TABLE pet (id bigint, name text COLLATE "C", kind text COLLATE "C", "Body Weight" float8, born date, seen timestamp, tag text COLLATE "C", "order" int);
 INSERT INTO pet VALUES
   (1, 'Rex', 'dog', 12.5, '2019-03-31', '2021-06-01 08:30:15', '12kg', 3), (2, 'tom', 'cat', 4.25, '2020-01-05', '2021-06-02 23:59:59', '7', 0),
   (3, 'Ada', 'cat', NULL, NULL, NULL, NULL, 2), (4, 'a\\b', 'dog', 30.5, '2012-12-30', '2020-02-29 00:00:01', 'none', 1);
 """
 SCHEMA = {
     "pet": {
-        "id": "integer", "name": "text", "kind": "text", "Body Weight": "double precision",
+        "id": "bigint", "name": "text", "kind": "text", "Body Weight": "double precision",
         "born": "date", "seen": "timestamp without time zone", "tag": "text", "order": "integer",
     }
 }  # fmt: skip
@@ -27,7 +27,7 @@ SQLITE = [
     'SELECT P.Id FROM Pet p WHERE kind = "cat" AND "Name" <> "Ada"',
     "SELECT id FROM pet ORDER BY born DESC LIMIT 1, 2",
     "SELECT IFNULL(tag, 0) || '', IIF(`order`, 'some', 'none') FROM pet ORDER BY id",
-    "SELECT SUM(kind = 'cat') * 100 / COUNT(*), MAX(id > 3), TOTAL(id), 7 / 2, 1 / 0 FROM pet",
+    "SELECT SUM(kind = 'cat') * 100 / COUNT(*), MAX(id > 3), TOTAL(id), 7 / 2, 1 / 0, SUM(id) / COUNT(*) FROM pet",
     "SELECT ROUND(`Body Weight`, 1), ROUND(`Body Weight`), CAST(`Body Weight` AS INTEGER), `Body Weight` % 4 FROM pet ORDER BY id",
     "SELECT CAST(tag AS INTEGER), CAST(tag AS REAL), tag + 1 FROM pet ORDER BY id",
     "SELECT AVG(tag), SUM(DISTINCT tag) FROM pet",

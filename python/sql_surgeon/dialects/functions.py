@@ -126,6 +126,14 @@ def _glob(node: exp.Glob) -> exp.Expr:
     return written(Kind.BOOLEAN, "({} ~ {})", as_text(node.this), f"^{expression}$")
 
 
+def _quotient(node: exp.Div) -> None:
+    """Whole numbers divide to a whole number, but PostgreSQL's sum of bigints is a numeric."""
+    if kind_of(node) is Kind.INTEGER:
+        for operand in (node.this, node.expression):
+            if not isinstance(operand, exp.Literal | exp.Count):
+                operand.replace(written(Kind.INTEGER, "CAST({} AS BIGINT)", operand))
+
+
 def _remainder(node: exp.Mod) -> exp.Expr | None:
     """SQLite's is of whole numbers."""
     if kind_of(node) is not Kind.REAL:
@@ -162,6 +170,7 @@ _RULES: dict[str, _Rules] = {
         exp.Cast: lambda node: _cast(node, "TRUNC"),
         exp.Like: _like,
         exp.Glob: _glob,
+        exp.Div: _quotient,
         exp.Mod: _remainder,
     },
 }

@@ -6,6 +6,7 @@ import sqlglot
 from sqlglot import TokenType, exp
 from sqlglot.dialects.mysql import MySQL
 from sqlglot.dialects.sqlite import SQLite
+from sqlglot.errors import TokenError
 from sqlglot.parsers.mysql import MySQLParser
 from sqlglot.parsers.sqlite import SQLiteParser
 
@@ -53,3 +54,13 @@ def read(sql: str, dialect: str) -> exp.Expr:
     if len(statements) != 1 or not isinstance(statements[0], _STATEMENTS):
         raise ValueError("the text is not one SELECT, INSERT, UPDATE or DELETE")
     return statements[0]
+
+
+def view_query(definition: str) -> str:
+    """The query in one of SQLite's CREATE VIEW statements."""
+    try:
+        tokens = _SurgeonSQLite().tokenize(definition)
+    except TokenError as error:
+        raise ValueError(str(error)) from None
+    start = next(token.end + 1 for token in tokens if token.token_type is TokenType.ALIAS)
+    return definition[start:]
