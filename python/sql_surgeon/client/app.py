@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from sql_surgeon import __version__
+from sql_surgeon.client.commands import load
 from sql_surgeon.client.failures import exit_on_failure
 
 app = typer.Typer(
@@ -13,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(load.app, name="load")
 
 
 def _show_version(asked: bool) -> None:
