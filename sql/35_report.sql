@@ -7,7 +7,8 @@ BEGIN
     SELECT to_jsonb(d) || jsonb_build_object(
         'findings', ARRAY(SELECT f FROM surgeon.findings f WHERE diagnosis_id = wanted ORDER BY position),
         'recommendations', ARRAY(SELECT r FROM surgeon.recommendations r WHERE diagnosis_id = wanted ORDER BY position),
-        'attempts', ARRAY(SELECT a FROM surgeon.attempts a WHERE diagnosis_id = wanted ORDER BY position)
+        'attempts', ARRAY(SELECT a FROM surgeon.attempts a WHERE diagnosis_id = wanted ORDER BY position),
+        'statements', ARRAY(SELECT s FROM surgeon.workload_statements s WHERE diagnosis_id = wanted ORDER BY position)
     ) INTO document FROM surgeon.diagnoses d WHERE d.id = wanted;
     IF NOT FOUND THEN
         RAISE no_data_found USING

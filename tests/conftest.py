@@ -101,6 +101,16 @@ def reader(_shared_shop, user_kind):
         yield user
 
 
+@pytest.fixture(scope="session")
+def hosted(cluster):
+    """An ordinary role with only SELECT, in a shop with neither the extension nor PL/Python."""
+    with cloned(cluster, "shop") as owner:
+        owner.run("DROP EXTENSION sql_surgeon, plpython3u CASCADE")
+        owner.settle()
+        with owner.as_role("reader") as user:
+            yield user
+
+
 @pytest.fixture
 def owner(cluster, user_kind):
     """A superuser in a shop of the test's own."""

@@ -1,14 +1,8 @@
 #!/bin/sh
 # Installs the Debian packages that the demo and the tests need, if any is missing.
+#   setup.sh           the server
+#   setup.sh browser   Chromium, without which the tests of the pages are skipped
 set -eu
-
-# Another server, named by PG_CONFIG, brings its own.
-[ "${PG_CONFIG:-pg_config}" = pg_config ] || exit 0
-
-if ! command -v apt-get > /dev/null; then
-    echo "This is not Debian or Ubuntu. Install PostgreSQL with PL/Python, and pass PG_CONFIG to make." >&2
-    exit 1
-fi
 
 as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
@@ -27,6 +21,25 @@ install() {
     echo "Installing Debian packages: $*"
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" > /dev/null
 }
+
+if [ "${1:-}" = browser ]; then
+    for program in chromium chromium-browser google-chrome; do
+        ! command -v "$program" > /dev/null || exit 0
+    done
+    # Ubuntu has Chromium only as a snap.
+    if command -v apt-get > /dev/null && update_lists && apt-cache policy chromium | grep -q 'Candidate: [0-9]'; then
+        install chromium
+    fi
+    exit 0
+fi
+
+# Another server, named by PG_CONFIG, brings its own.
+[ "${PG_CONFIG:-pg_config}" = pg_config ] || exit 0
+
+if ! command -v apt-get > /dev/null; then
+    echo "This is not Debian or Ubuntu. Install PostgreSQL with PL/Python, and pass PG_CONFIG to make." >&2
+    exit 1
+fi
 
 major=$(ls /usr/lib/postgresql 2> /dev/null | sort -n | tail -n 1)
 if [ -z "$major" ]; then

@@ -1,19 +1,40 @@
 """The list of commands."""
 
+import logging
+import sys
 from typing import Annotated
 
 import typer
 
 from sql_surgeon import __version__
-from sql_surgeon.client.commands import load
+from sql_surgeon.client.commands import (
+    ablation,
+    compare,
+    diagnose,
+    evaluate,
+    load,
+    serve,
+    summarize,
+    workload,
+)
 from sql_surgeon.client.failures import exit_on_failure
+
+_RECURSION_LIMIT = 5000  # as in the server: a plan is twice as deep in JSON as in nodes
 
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(diagnose.diagnose)
+app.command()(workload.workload)
+app.command()(serve.serve)
+app.command("eval")(evaluate.evaluate)
+app.command()(ablation.ablation)
+app.command()(summarize.summarize)
+app.command()(compare.compare)
 app.add_typer(load.app, name="load")
 
 
@@ -33,5 +54,7 @@ def _main(
 
 
 def run() -> None:
+    sys.setrecursionlimit(_RECURSION_LIMIT)
+    logging.getLogger("psycopg").setLevel(logging.ERROR)  # it warns of errors that it also raises
     with exit_on_failure():
         app(prog_name="sql-surgeon")

@@ -1,6 +1,7 @@
 """Reaching the server: by --dsn, else DATABASE_URL, else libpq's own PG* variables."""
 
 import re
+from collections.abc import Callable
 from typing import Annotated
 
 import psycopg
@@ -69,3 +70,7 @@ def connect_to_extension(dsn: str) -> Connection:
             Exit.SERVER,
         )
     return connection
+
+
+def on_notice(connection: Connection, notice: Callable[[str], None]) -> None:
+    connection.add_notice_handler(lambda report: notice(report.message_primary or ""))

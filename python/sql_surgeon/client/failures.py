@@ -10,6 +10,8 @@ import psycopg
 from sql_surgeon.database.remote import as_sql_error
 from sql_surgeon.errors import Cancelled, SqlError
 
+_BAD_ARGUMENT = ("22", "54", "P0002")  # a wrong value, one too large, or an unknown id
+
 
 class Exit(IntEnum):
     BAD_RESULT = 1  # a regression, or a query with an error
@@ -39,7 +41,7 @@ def _failure(error: BaseException) -> Failure | None:
         case Failure():
             return error
         case SqlError(sqlstate, message, hint, detail):
-            code = Exit.BAD_INPUT if sqlstate.startswith(("22", "54")) else Exit.SERVER
+            code = Exit.BAD_INPUT if sqlstate.startswith(_BAD_ARGUMENT) else Exit.SERVER
             return Failure(sentence(message, detail, hint), code)
         case OSError():
             place = f"{error.filename}: " if error.filename else ""

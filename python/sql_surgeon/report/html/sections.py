@@ -14,13 +14,17 @@ _LONGEST_STATEMENT = 300
 
 def findings(document: Document) -> Html:
     explained = document["explain_output"]
-    unit = "time" if explained and Plan(explained[0]).timed else "cost"
+    unit = "cost" if explained and not Plan(explained[0]).timed else "time"
     items = [_finding(n, finding, unit) for n, finding in enumerate(document["findings"], 1)]
-    return section("findings", "What is wrong", tag("ol", items) if items else None)
+    title = "Where the time goes" if document.get("statements") else "What is wrong"
+    return section("findings", title, tag("ol", items) if items else None)
 
 
 def _finding(place: int, finding: Document, unit: str) -> Html:
     node_id, share, problem = finding["node_id"], finding["share"], finding["problem"]
+    is_sql = finding["kind"] == "statement"
+    opening = tag("p", inline(problem)) if is_sql else None
+    words = "" if is_sql else f"{problem[:1].upper()}{problem[1:]}. "
     return tag(
         "li",
         tag("span.number", str(place)),
@@ -28,7 +32,8 @@ def _finding(place: int, finding: Document, unit: str) -> Html:
             "div",
             tag("a", finding["node"], href=node_id and f"#before-{node_id}"),
             None if share is None else tag("span", f" {percent(share)} of the {unit}"),
-            tag("p", f"{problem[:1].upper()}{problem[1:]}. {finding['action']}"),
+            opening,
+            tag("p", words, finding["action"]),
         ),
         id=f"finding-{place}",
     )

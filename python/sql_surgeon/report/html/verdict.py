@@ -67,14 +67,21 @@ def _gauge(document: Document) -> Html | None:
             for side in ("before", "after")
             for ms in [trial[f"ms_{side}"]]
         )
-        gain = _ratio(before, after, "faster", "slower", at_least=not trial["plan_before"])
+        gain = _ratio(
+            before,
+            after,
+            "faster",
+            "slower",
+            at_least=not (trial["plan_before"] and trial["plan_after"]),
+        )
         return _bars(gain, trial["evidence"], f"Time on {trial['data']}", before, after)
     costs = document["cost_before"], document["cost_after"]
     if None in costs or costs[0] == costs[1]:
         return None
     before, after = (_Figure(cost, number(cost)) for cost in costs)
     gain = _ratio(before, after, "lower cost", "higher cost")
-    return _bars(gain, "estimated", "The planner's cost, which is not a time", before, after)
+    cost = "cost of all statements, by weight" if document.get("statements") else "cost"
+    return _bars(gain, "estimated", f"The planner's {cost}. It is not a time.", before, after)
 
 
 def _ratio(

@@ -1,0 +1,113 @@
+"""The engine, wherever it can run: in the extension, or else in this process."""
+
+import json
+import signal
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+from sql_surgeon import settings
+from sql_surgeon.client.connection import Connection, connect, on_notice
+from sql_surgeon.client.failures import Failure
+from sql_surgeon.database.remote import RemoteDatabase
+from sql_surgeon.record import Diagnosis
+from sql_surgeon.report.document import document
+from sql_surgeon.report.html.markup import Document
+from sql_surgeon.text.statement import require_size
+from sql_surgeon.workloads.record import WorkloadQuery
+
+Options = Mapping[str, str | None]  # each setting as text, as configure() takes it
+Notice = Callable[[str], None]
+
+_SITUATION = """
+SELECT rolsuper AS superuser,
+       pg_catalog.current_setting('transaction_read_only')::bool AS read_only,
+       EXISTS (SELECT FROM pg_catalog.pg_extension
+               WHERE extname OPERATOR(pg_catalog.=) 'sql_surgeon')
+       AND EXISTS (SELECT FROM pg_catalog.pg_proc
+                   WHERE proname OPERATOR(pg_catalog.=) 'diagnose_json'
+                     AND pronamespace::pg_catalog.regnamespace::pg_catalog.text
+                         OPERATOR(pg_catalog.=) 'surgeon'
+                     AND pg_catalog.has_function_privilege(oid, 'EXECUTE')) AS has_extension
+FROM pg_catalog.pg_roles WHERE rolname OPERATOR(pg_catalog.=) current_user
+"""
+
+
+class Engine:
+    def __init__(self, connection: Connection, notice: Notice) -> None:
+        self.connection = connection
+        self.db = RemoteDatabase(connection, notice)
+        situation = self.db.query(_SITUATION)[0]
+        self.has_extension: bool = situation["has_extension"]  # and the right to use it
+        self.superuser: bool = situation["superuser"]
+        self.read_only: bool = situation["read_only"]
+        if self.has_extension:
+            on_notice(connection, notice)
+
+    @property
+    def name(self) -> str:
+        return "extension" if self.has_extension else "client"
+
+    def diagnose(self, request: Diagnosis, options: Options) -> Document:
+        require_size(request.original_sql, "the query")
+        if self.has_extension:
+            return self._ask(
+                "surgeon.diagnose_json($1, $2, $3::pg_catalog.bool, $4::pg_catalog.jsonb)",
+                request.original_sql,
+                request.ddl,
+                str(request.run_benchmark),
+                json.dumps(options),
+            )
+        from sql_surgeon.pipeline.diagnose import diagnose  # slow to import
+
+        return document(diagnose(self.db, request, _settings(options)))
+
+    def advise_stored(self, workload: str | None, options: Options) -> Document:
+        """None reads pg_stat_statements."""
+        if self.has_extension:
+            call = "surgeon.advise_workload_json($1, $2::pg_catalog.jsonb)"
+            return self._ask(call, workload, json.dumps(options))
+        if workload is not None:
+            raise Failure("a stored workload needs the extension. Give a folder of .sql files.")
+        return self.advise_here(None, options)
+
+    def advise_here(self, queries: Mapping[str, str] | None, options: Options) -> Document:
+        from sql_surgeon.pipeline.workload import advise_workload, workload_document
+
+        given = None if queries is None else [WorkloadQuery(*pair) for pair in queries.items()]
+        return workload_document(advise_workload(self.db, given, _settings(options)))
+
+    def stored_setting(self, name: str) -> str | None:
+        sql = "SELECT value FROM surgeon.stored_settings WHERE name OPERATOR(pg_catalog.=) $1"
+        rows = self.db.query(sql, name) if self.has_extension else []
+        return rows[0]["value"] if rows else None
+
+    def _ask(self, call: str, *values: str | None) -> Document:
+        found: Document = json.loads(self.db.query(f"SELECT {call} AS found", *values)[0]["found"])
+        return found
+
+
+def _settings(options: Options) -> settings.Settings:
+    """Whoever runs this process decides what leaves it. web/request.py holds requests to less."""
+    return settings.resolve({}, json.dumps(options), superuser=True)
+
+
+@contextmanager
+def open_engine(dsn: str, notice: Notice = lambda _: None) -> Iterator[Engine]:
+    with connect(dsn) as connection:
+        yield Engine(connection, notice)
+
+
+@contextmanager
+def cancelled_by_signals(engine: Engine) -> Iterator[None]:
+    """The first Ctrl-C lets the engine clean up in the server. A second does not wait for that."""
+
+    def cancel(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        engine.db.cancel()
+
+    earlier = {number: signal.signal(number, cancel) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

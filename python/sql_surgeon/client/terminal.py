@@ -1,0 +1,87 @@
+"""A diagnosis and tables of figures, for a terminal."""
+
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import IO, Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from sql_surgeon.record import Benchmark
+from sql_surgeon.report.html.markup import Document
+from sql_surgeon.report.html.verdict import headline
+from sql_surgeon.report.sentences import benchmark_text
+
+_PROSE_WIDTH, _TABLE_WIDTH = 100, 1000
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """A name in the database must not be able to steer the terminal."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def tell(message: str) -> None:
+    """Progress and warnings keep out of the result, which may be piped."""
+    print(printable(message), file=sys.stderr)
+
+
+def show_diagnosis(document: Document, file: IO[str]) -> None:
+    console = Console(file=file)
+    console.width = min(console.width, _PROSE_WIDTH) if console.is_terminal else _PROSE_WIDTH
+
+    def say(text: str, style: str = "", indent: int = 0) -> None:
+        for line in Text(printable(text)).wrap(console, console.width - indent):
+            console.print(Text(" " * indent + line.plain.rstrip(), style), soft_wrap=True)
+
+    def heading(text: str) -> None:
+        console.print()
+        say(text, "bold")
+
+    say(headline(document), "bold red" if document["error"] else "bold")
+    for text in filter(None, (document["summary"], document["error"])):
+        say(text)
+    for place, issue in enumerate(document["issues"], 1):
+        heading(f"Issue {place}")
+        say(issue, indent=2)
+    for advice in document["recommendations"]:
+        source = ", from the model" * (advice["source"] == "model")
+        heading(f"{advice['kind'].title()} ({advice['evidence']}{source})")
+        say(advice["message"], indent=2)
+        console.print(Text(f"{printable(advice['sql'])};", "cyan"), soft_wrap=True)  # to be pasted
+    if document["benchmark_result"]:
+        heading("Benchmark")
+        say(benchmark_text(Benchmark(**document["benchmark_result"])), indent=2)
+    for note in document["notes"]:
+        heading("Note")
+        say(note, indent=2)
+
+
+def show_table(rows: Sequence[Mapping[str, Any]]) -> None:
+    """Its headings are the names of the SQL columns. A figure is never cut short."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name in rows[0] if rows else ():
+        figures = any(type(row[name]) in (int, float, Decimal) for row in rows)
+        table.add_column(name, justify="right" if figures else "left")
+    for row in rows:
+        table.add_row(*(Text(_cell(value)) for value in row.values()))
+    Console(width=_TABLE_WIDTH).print(table)
+
+
+def show_record(row: Mapping[str, Any]) -> None:
+    width = max(map(len, row))
+    for name, value in row.items():
+        if value is not None:
+            print(f"{name:{width}}  {_cell(value)}")
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    return "" if value is None else printable(str(value))
