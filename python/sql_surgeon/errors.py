@@ -42,6 +42,13 @@ class Timeout(QueryError):
         super().__init__(QUERY_CANCELED, "the time limit was reached")
 
 
+class Refused(QueryError):
+    """A statement that someone other than the caller wrote is outside its limits."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(INSUFFICIENT_PRIVILEGE, reason)
+
+
 class ModelError(Exception):
     """The language model gave no usable answer. The call goes on without it."""
 

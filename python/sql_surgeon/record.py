@@ -1,6 +1,6 @@
 """The result of a call. Every report is a view of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from sql_surgeon.errors import SqlError
@@ -102,3 +102,15 @@ class Diagnosis:
     model_ms: float | None = None
     model_error: str | None = None  # its kind
     attempts: tuple[Attempt, ...] = ()
+
+    def with_model(self, use: ModelUse | None, error: str | None) -> "Diagnosis":
+        if not use:
+            return replace(self, model_error=error)
+        return replace(
+            self,
+            model=use.model,
+            prompt_tokens=use.prompt_tokens,
+            completion_tokens=use.completion_tokens,
+            model_ms=use.ms,
+            model_error=error,
+        )

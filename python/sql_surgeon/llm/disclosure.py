@@ -2,7 +2,7 @@
 
 import re
 
-from sql_surgeon.errors import QueryError, Timeout
+from sql_surgeon.errors import QueryError, Refused, Timeout
 from sql_surgeon.settings import Settings
 from sql_surgeon.text.lexer import Kind, Token, tokenize
 from sql_surgeon.units import clipped
@@ -13,6 +13,7 @@ _NUMBERED = ("SubPlan", "InitPlan")
 _MASK = re.compile(r"'?(?<!:):v(\d+)\b'?")
 # What can be said of an execution error without its text.
 _CONDITIONS = {
+    "0A000": "it is not a supported statement",
     "21000": "a subquery used as a value gave more than one row",
     "22003": "a number was out of range",
     "22007": "a text was not a valid date or time",
@@ -28,12 +29,12 @@ class Disclosure:
     """Under llm_redact_literals each constant becomes :v1, :v2 and so on, and can be put back."""
 
     def __init__(self, settings: Settings) -> None:
-        self._redacts = settings.llm_redact_literals
-        self.shows_rows = settings.schema_examples > 0
+        self.redacts = settings.llm_redact_literals
+        self._shows_rows = settings.schema_examples > 0
         self._masks: dict[str, str] = {}
 
     def sql(self, text: str) -> str:
-        if not self._redacts:
+        if not self.redacts:
             return text
         parts, before, end = [], "", 0
         try:
@@ -43,10 +44,6 @@ class Disclosure:
         except QueryError:  # an unterminated literal, which runs to the end
             parts.append(self._mask(text[end:]))
         return "".join(parts)
-
-    def prose(self, text: str) -> str | None:
-        """For sentences of ours that quote conditions."""
-        return None if self._redacts else text
 
     def restored(self, text: str) -> str:
         constants = {mask: constant for constant, mask in self._masks.items()}
@@ -61,8 +58,10 @@ class Disclosure:
         """The text of an error from running, or even planning, can quote a row."""
         if isinstance(error, Timeout):
             return "the time limit was reached"
-        quotes_constant = self._redacts and not error.sqlstate.startswith("42")
-        if quotes_constant or not (error.from_text or self.shows_rows):
+        if isinstance(error, Refused):
+            return self._without_constants(error.message)
+        quotes_constant = self.redacts and not error.sqlstate.startswith("42")
+        if quotes_constant or not (error.from_text or self._shows_rows):
             return f"SQLSTATE {error.sqlstate}: {_CONDITIONS.get(error.sqlstate, 'it failed')}"
         texts = {"": error.message, "Detail: ": error.detail, "Hint: ": error.hint}
         parts = (label + self._without_constants(text) for label, text in texts.items() if text)

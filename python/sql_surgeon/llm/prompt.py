@@ -10,8 +10,9 @@ from typing import Any
 from sql_surgeon.errors import ModelError
 
 # Flat, with every field required: what all providers' structured output accepts.
-TEXT = {"type": "string"}
-TEXTS = {"type": "array", "items": TEXT}
+Field = Mapping[str, Any]
+TEXT: Field = {"type": "string"}
+TEXTS: Field = {"type": "array", "items": TEXT}
 _PROMPTS = Path(__file__).with_name("prompts")
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A[^{]*?</think>", re.DOTALL)
 _FENCED = re.compile(r"```[a-zA-Z]*\s*\n(.*?)```", re.DOTALL)
@@ -23,7 +24,7 @@ _MOST_ITEMS = 20
 class Prompt:
     name: str  # of its file of instructions
     facts: Mapping[str, object]
-    fields: Mapping[str, Mapping[str, Any]]  # of the answer
+    fields: Mapping[str, Field]  # of the answer
 
     @property
     def instructions(self) -> str:
@@ -67,11 +68,11 @@ class Prompt:
         raise ModelError("malformed", "the reply was not the JSON that was asked for")
 
 
-def choice(*values: str) -> dict[str, Any]:
+def choice(*values: str) -> Field:
     return {"type": "string", "enum": list(values)}
 
 
-def _typed(name: str, value: object, kind: Mapping[str, Any]) -> str | list[str]:
+def _typed(name: str, value: object, kind: Field) -> str | list[str]:
     items = value if isinstance(value, list) else [value]
     texts = [item.strip() for item in items if isinstance(item, str)]
     if len(texts) < sum(item is not None for item in items):

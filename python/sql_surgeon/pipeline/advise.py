@@ -1,6 +1,6 @@
 """The step that finds the fix."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import inf
 
@@ -26,10 +26,13 @@ from sql_surgeon.trials.baseline import Baseline
 from sql_surgeon.trials.session import Session
 from sql_surgeon.units import counted
 
+Improver = Callable[[Options, Option], Option]
 _NOTABLE_SCAN = 0.2
 
 
-def generate_advice(session: Session, baseline: Baseline, keys: Sequence[ForeignKey]) -> Fix:
+def generate_advice(
+    session: Session, baseline: Baseline, keys: Sequence[ForeignKey], improve: Improver | None
+) -> Fix:
     """Indexes and rewrites compete, then statistics with the winner. Settings come last."""
     fix = Fix(baseline, key_checks=tuple(_key_checks(session, keys, Budget.of(session))))
     _note_tables(session, baseline)
@@ -38,6 +41,7 @@ def generate_advice(session: Session, baseline: Baseline, keys: Sequence[Foreign
     options = Options(session, baseline, Budget.of(session).less(fix.indexes))
     _note_unused_indexes(session, baseline, options.counts)
     chosen = choose(session, options)
+    chosen = improve(options, chosen) if improve else chosen
     fix = _with_option(session, fix, chosen)
     try:
         fix = with_statistics(session, fix, options, chosen)
@@ -61,6 +65,8 @@ def _with_option(session: Session, fix: Fix, chosen: Option) -> Fix:
         fix,
         baseline=chosen.baseline,
         rewrite=chosen.account,
+        rewrite_source=chosen.steps[0].source if chosen.steps else "rules",
+        proposed=chosen.proposed,
         searched=tuple(searched),
         selection=selection,
         plan=chosen.outcome.plan if chosen.steps or chosen.outcome.indexes else None,

@@ -1,19 +1,29 @@
 """Takes the best option whose rewrite, if it has one, passes the verifier."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from sql_surgeon.errors import QueryError, Timeout
 from sql_surgeon.pipeline.fix import REAL_TABLES, compared
 from sql_surgeon.pipeline.options import Option, Options
 from sql_surgeon.trials.session import Session
-from sql_surgeon.trials.verifier import Rows, Verdict, verify
+from sql_surgeon.trials.verifier import Rows, Verdict, verify, verify_seeded
 from sql_surgeon.trials.what_if import in_order
 from sql_surgeon.units import duration, listed, number
 
 _MOST_VERIFIED = 3
 _NEARLY = 0.8  # of the time saved
 _QUICK_ENOUGH_MS = 1000
+_BY_MODEL = "Not proven by rule: read it before you use it."
+
+
+@dataclass(frozen=True)
+class Objection:
+    reason: str
+    error: QueryError | None = None
+
+
+_NO_GAIN = Objection("is no faster than the query")
 
 
 def choose(session: Session, options: Options) -> Option:
@@ -23,9 +33,9 @@ def choose(session: Session, options: Options) -> Option:
     except Timeout:
         session.note("Time ran out before every rewrite was tried (search_timeout).")
     better = sorted((o for o in rewritten if o.score < options.plain.score), key=lambda o: o.score)
-    verified = (_verified(session, options, option) for option in better[:_MOST_VERIFIED])
+    passed = (_verified_or_noted(session, options, option) for option in better[:_MOST_VERIFIED])
     try:
-        chosen = next(filter(None, verified), options.plain)
+        chosen = next(filter(None, passed), options.plain)
     except QueryError as error:
         session.note(f"A rewrite could not be verified, and is not offered: {error}.")
         chosen = options.plain
@@ -33,27 +43,55 @@ def choose(session: Session, options: Options) -> Option:
     return chosen
 
 
-def _verified(session: Session, options: Options, option: Option) -> Option | None:
+def _verified_or_noted(session: Session, options: Options, option: Option) -> Option | None:
+    outcome = verified(session, options, option)
+    if isinstance(outcome, Option):
+        return outcome
+    if outcome is not _NO_GAIN:
+        cause = f": {outcome.error}" if outcome.error else ""
+        session.note(f"A rewrite {outcome.reason}{cause}. {_changes(option)}")
+    return None
+
+
+def verified(session: Session, options: Options, option: Option) -> Option | Objection:
     original, timing, alone = options.baseline, option.timing, option.selection.without
-    changes = " ".join(dict.fromkeys(step.change for step in option.steps))
     if timing and not option.outcome.indexes:
         if not timing.beats(options.original_timing):
-            return None
+            return _NO_GAIN
         option = replace(
             option, benchmark=compared("measured", REAL_TABLES, options.original_timing, timing)
         )
     elif not option.selection.sample and option.outcome.plan.cost >= original.plan.cost:
-        return None
+        return _NO_GAIN
     runs_as_is = bool(timing.plan) if timing else alone.ms < _QUICK_ENOUGH_MS
     verdict = verify(
         session, original, option.baseline, option.outcome.indexes, runs_as_is=runs_as_is
     )
     proven = all(step.proven for step in option.steps)
     if verdict.rows is Rows.DIFFERENT or (verdict.rows is Rows.UNVERIFIED and not proven):
-        label = "rejected" if verdict.rows is Rows.DIFFERENT else "unverified, and not offered"
-        session.note(f"A rewrite was {label}: {verdict.detail}. {changes}")
-        return None
-    return replace(option, account=f"{changes} {_proof(option, proven)} {_comparison(verdict)}")
+        return _objection(verdict)
+    if option.steps[0].source == "rules":
+        return replace(
+            option, account=f"{_changes(option)} {_proof(option, proven)} {_comparison(verdict)}"
+        )
+    seeded = verify_seeded(session, original, option.baseline)
+    if seeded.rows is Rows.DIFFERENT or seeded.error:
+        return _objection(seeded)
+    also = (
+        "Also on copies seeded with NULLs and duplicates."
+        if seeded.rows is Rows.SAME
+        else "On copies seeded with NULLs and duplicates both found no rows, which shows little."
+    )
+    return replace(option, account=f"{_changes(option)} {_BY_MODEL} {_comparison(verdict)} {also}")
+
+
+def _objection(verdict: Verdict) -> Objection:
+    label = "rejected" if verdict.rows is Rows.DIFFERENT else "unverified, and not offered"
+    return Objection(f"was {label}: {verdict.detail}", verdict.error)
+
+
+def _changes(option: Option) -> str:
+    return " ".join(dict.fromkeys(step.change for step in option.steps))
 
 
 def _proof(option: Option, proven: bool) -> str:
@@ -67,7 +105,8 @@ def _proof(option: Option, proven: bool) -> str:
 def _comparison(verdict: Verdict) -> str:
     if verdict.rows is Rows.SAME:
         return f"Same rows on this data: {verdict.detail}."
-    return f"Its rows were not compared: {verdict.detail}."
+    cause = f": {verdict.error}" if verdict.error else ""
+    return f"Its rows were not compared: {verdict.detail}{cause}."
 
 
 def _note_alternatives(

@@ -1,6 +1,7 @@
 """surgeon.diagnose."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from sql_surgeon.database.protocol import Database
 from sql_surgeon.errors import LOCK_NOT_AVAILABLE, QueryError, Timeout
@@ -8,18 +9,25 @@ from sql_surgeon.findings import identify_issues
 from sql_surgeon.findings.case import Case
 from sql_surgeon.indexes import advice
 from sql_surgeon.indexes.foreign_keys import unindexed_keys
+from sql_surgeon.llm.endpoint import model_name
 from sql_surgeon.pipeline.advise import generate_advice
 from sql_surgeon.pipeline.fix import Fix, recommendations
 from sql_surgeon.pipeline.from_ddl import diagnose_from_ddl
+from sql_surgeon.pipeline.heal import heal
 from sql_surgeon.pipeline.summary import summary
 from sql_surgeon.pipeline.trial import benchmark
 from sql_surgeon.record import Diagnosis
 from sql_surgeon.settings import Settings
-from sql_surgeon.text.statement import Statement, read_statement, require_size
+from sql_surgeon.text.lexer import tokenize
+from sql_surgeon.text.statement import read_statement, require_size
 from sql_surgeon.trials.baseline import Baseline, run_explain
 from sql_surgeon.trials.parameters import with_parameters
 from sql_surgeon.trials.session import Session, open_session
 
+if TYPE_CHECKING:
+    from sql_surgeon.pipeline.consultation import Consultation
+
+_REPAIRS = 2
 # An undefined table, schema, or type.
 _MISSING_OBJECT = ("42P01", "3F000", "42704")
 
@@ -41,7 +49,10 @@ def diagnosis_and_fix(
             record, fix = _steps(session, request)
         except QueryError as error:
             record, fix = _failed(request, error), None
-    return replace(record, notes=tuple(session.notes), elapsed_ms=session.elapsed * 1000), fix
+    record = replace(record, notes=tuple(session.notes))
+    if record.status == "error" and not request.ddl:
+        record = _with_repair(db, record, replace(settings, total_timeout=session.remaining))
+    return replace(record, elapsed_ms=session.elapsed * 1000), fix
 
 
 def _steps(session: Session, request: Diagnosis) -> tuple[Diagnosis, Fix | None]:
@@ -51,18 +62,32 @@ def _steps(session: Session, request: Diagnosis) -> tuple[Diagnosis, Fix | None]
     except QueryError as error:
         if request.ddl and error.sqlstate in _MISSING_OBJECT:
             return diagnose_from_ddl(session, request, statement), None
-        raise _located(error, statement) from None
+        raise statement.located(error) from None
     if request.ddl:
         session.note("The query's tables exist, so ddl was not run: the catalog describes them.")
     keys = unindexed_keys(session, baseline)
-    findings = identify_issues(Case(baseline.plan, baseline.accesses, keys))
+    record = replace(
+        request, findings=identify_issues(Case(baseline.plan, baseline.accesses, keys))
+    )
+    consultation = _consultation(session, record)
     try:
-        fix = generate_advice(session, baseline, keys)
+        fix = generate_advice(
+            session, baseline, keys, consultation.improve if consultation else None
+        )
     except QueryError as error:  # the findings still stand
         cause = "total_timeout was reached" if isinstance(error, Timeout) else error
         fix = Fix(baseline, why_nothing=f"No advice was ready when the search stopped: {cause}.")
     fix = benchmark(session, baseline, fix)
-    return _recorded(session, replace(request, findings=findings), baseline, fix), fix
+    record = _recorded(session, record, baseline, fix)
+    return consultation.recorded(record) if consultation else record, fix
+
+
+def _consultation(session: Session, record: Diagnosis) -> "Consultation | None":
+    if not (name := model_name(session.settings)):
+        return None
+    from sql_surgeon.pipeline.consultation import Consultation  # only a model needs requests
+
+    return Consultation(session, record, name)
 
 
 def _recorded(session: Session, record: Diagnosis, baseline: Baseline, fix: Fix) -> Diagnosis:
@@ -92,11 +117,6 @@ def _recorded(session: Session, record: Diagnosis, baseline: Baseline, fix: Fix)
     )
 
 
-def _located(error: QueryError, statement: Statement) -> QueryError:
-    error.position = error.position and statement.original_position(error.position)
-    return error
-
-
 def _failed(request: Diagnosis, error: QueryError) -> Diagnosis:
     if error.sqlstate == LOCK_NOT_AVAILABLE:
         error.hint = (
@@ -107,3 +127,22 @@ def _failed(request: Diagnosis, error: QueryError) -> Diagnosis:
         error.hint = "The query could not even be planned within total_timeout."
     waited = error.sqlstate == LOCK_NOT_AVAILABLE or isinstance(error, Timeout)
     return replace(request, status="timeout" if waited else "error", error=error)
+
+
+def _with_repair(db: Database, record: Diagnosis, settings: Settings) -> Diagnosis:
+    """The repair is planned but not run, as the caller has not yet seen it."""
+    if not (record.original_sql or "").strip():
+        return record
+    healing = heal(db, record.original_sql, None, _REPAIRS, replace(settings, execute=False))
+    record = record.with_model(healing.use, healing.model_error)
+    if healing.status != "healed":
+        return record
+    changes = " ".join(change for step in healing.trace for change in step.changes)
+    # A note is wrapped, which would let a comment run on into the next line.
+    tokens = tokenize(read_statement(healing.sql).sql)
+    sql = "".join(" " if token.blank else token.text for token in tokens)
+    note = (
+        f"{'A guess at a repair' if healing.guess else 'A repair'}:"
+        f" {changes} Diagnose this instead: {sql}"
+    )
+    return replace(record, notes=(*record.notes, note))

@@ -1,6 +1,6 @@
 """What a diagnosis proposes, between the steps that find, try and report it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sql_surgeon.database.schema import Table
 from sql_surgeon.indexes import advice
@@ -8,7 +8,7 @@ from sql_surgeon.indexes.advice import Choice
 from sql_surgeon.indexes.recipe import Recipes
 from sql_surgeon.indexes.selection import Selection
 from sql_surgeon.plan.tree import Plan
-from sql_surgeon.record import Benchmark, Evidence, Recommendation
+from sql_surgeon.record import Benchmark, Evidence, Recommendation, Source
 from sql_surgeon.remedies import statistics
 from sql_surgeon.remedies.session_settings import Setting
 from sql_surgeon.trials.baseline import Baseline
@@ -24,6 +24,8 @@ REAL_TABLES = "the real tables"
 class Fix:
     baseline: Baseline  # of the query to run, rewritten or not
     rewrite: str | None = None  # what changed, and why the rows are the same
+    rewrite_source: Source = "rules"
+    proposed: Indexes = frozenset()  # by the model
     searched: tuple[Choice, ...] = ()  # indexes that show in the plan
     key_checks: tuple[Choice, ...] = ()  # indexes for foreign keys, which do not
     cures: tuple[WrongEstimate, ...] = ()
@@ -66,13 +68,23 @@ def compared(evidence: Evidence, data: str, before: Timing, after: Timing) -> Be
 def recommendations(session: Session, fix: Fix) -> tuple[Recommendation, ...]:
     recipes = Recipes(session.catalog)
     found = [
-        *advice.recommendations(session, recipes, fix.choices),
+        *(item for choice in fix.choices for item in _of_index(session, recipes, fix, choice)),
         *(statistics.refresh(table) for table in fix.stale),
         *statistics.recommendations(recipes, fix.cures, fix.evidence),
         *(setting.recommendation for setting in fix.settings),
     ]
     if fix.rewrite:
-        found.append(Recommendation("rewrite", fix.evidence, fix.rewrite, fix.baseline.query.sql))
-    # One ANALYZE of a table is enough, and it must be the last.
+        sql = fix.baseline.query.sql
+        found.append(
+            Recommendation("rewrite", fix.evidence, fix.rewrite, sql, source=fix.rewrite_source)
+        )
+    # One CREATE EXTENSION is enough. So is one ANALYZE of a table, and it must be the last.
     last = {item.sql: item for item in found}
     return tuple(item for item in found if last[item.sql] is item)
+
+
+def _of_index(session: Session, recipes: Recipes, fix: Fix, choice: Choice) -> list[Recommendation]:
+    if choice.index not in fix.proposed:
+        return list(advice.recommendations(session, recipes, [choice]))
+    choice = replace(choice, gain=f"Proposed by the model. {choice.gain}")
+    return [replace(r, source="model") for r in advice.recommendations(session, recipes, [choice])]

@@ -6,6 +6,7 @@ from sql_surgeon.errors import QueryError
 from sql_surgeon.indexes.advice import Choice
 from sql_surgeon.indexes.search import Budget
 from sql_surgeon.indexes.structure import as_given, by_structure
+from sql_surgeon.llm.endpoint import model_name
 from sql_surgeon.pipeline.fix import Fix, recommendations
 from sql_surgeon.record import Diagnosis
 from sql_surgeon.text.statement import Statement
@@ -41,6 +42,8 @@ def diagnose_from_ddl(session: Session, request: Diagnosis, statement: Statement
         "The tables come from ddl and have no data, so this advice rests on structure alone."
         " Nothing was timed."
     )
+    if model_name(session.settings):
+        session.note("The model was not consulted, as its advice cannot be checked without data.")
     if real := [table.label for table in baseline.accesses.tables if not table.temporary]:
         session.note(f"No index is proposed on {listed(real)}, which ddl did not create.")
     found = (

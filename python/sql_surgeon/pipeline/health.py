@@ -8,10 +8,14 @@ from typing import NamedTuple
 
 import sql_surgeon
 from sql_surgeon.database.protocol import Database
-from sql_surgeon.errors import QueryError, Timeout
+from sql_surgeon.errors import ModelError, QueryError, Timeout
+from sql_surgeon.llm.endpoint import model_name
+from sql_surgeon.llm.model import Model
+from sql_surgeon.llm.prompt import TEXT, Prompt
 from sql_surgeon.settings import Settings
 from sql_surgeon.trials.hypothetical import hypopg_schema
 from sql_surgeon.trials.session import Session, open_session
+from sql_surgeon.units import duration
 
 _SUPPORTED = range(15, 19)
 _LIBRARIES = ("sqlglot", "requests")
@@ -30,7 +34,13 @@ class Check(NamedTuple):
 
 def health(db: Database, settings: Settings) -> list[Check]:
     with open_session(db, settings) as session:
-        return [*_software(session), *_extensions(session), _deadline(session), *_rights(session)]
+        return [
+            *_software(session),
+            *_extensions(session),
+            _deadline(session),
+            *_rights(session),
+            _model(session),
+        ]
 
 
 def _software(session: Session) -> Iterator[Check]:
@@ -99,3 +109,14 @@ def _rights(session: Session) -> Iterator[Check]:
         yield Check(
             "history", False, "not written; have the owner run surgeon.grant_usage for your role"
         )
+
+
+def _model(session: Session) -> Check:
+    if not model_name(session.settings):
+        return Check("model", True, "none is in use, so nothing leaves the server")
+    try:
+        model = Model(session)
+        model.ask(Prompt("health", {"test": True}, {"status": TEXT}))
+    except ModelError as error:
+        return Check("model", False, f"{error}; mend the llm_ settings, or set use_model to false")
+    return Check("model", True, f"{model.use.model} answered in {duration(model.use.ms)}")

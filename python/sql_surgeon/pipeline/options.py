@@ -17,6 +17,7 @@ from sql_surgeon.trials.counts import count_rows
 from sql_surgeon.trials.query import TIME, Query
 from sql_surgeon.trials.session import Session
 from sql_surgeon.trials.timing import LONG_RUN_MS, Timing, best_time
+from sql_surgeon.trials.what_if import Index, Indexes
 
 # In the units of an index's charge. Changing an application costs about as much as a large index.
 A_REWRITE = 0.3
@@ -41,6 +42,7 @@ class Option:
     gains_alone: bool = True
     account: str | None = None  # of the rewrite, once it is verified
     benchmark: Benchmark | None = None
+    proposed: Indexes = frozenset()  # those of its indexes that came from the model
 
     @property
     def ms(self) -> float:
@@ -65,8 +67,9 @@ class Options:
     def __init__(self, session: Session, baseline: Baseline, budget: Budget) -> None:
         self._session = session
         self._budget = budget
-        self._seconds_left = session.settings.search_timeout
+        self.restart_clock()
         self.baseline = baseline
+        self.spellings = [baseline.query.sql]
         self.counts, self.plain = self._searched(baseline)
         if baseline.plan.ran or baseline.stopped_after_ms:
             first_run = Timing(
@@ -74,6 +77,9 @@ class Options:
                 baseline.plan if baseline.plan.ran else None,
             )
             self.plain = replace(self.plain, timing=first_run)
+
+    def restart_clock(self) -> None:
+        self._seconds_left = self._session.settings.search_timeout
 
     @cached_property
     def original_timing(self) -> Timing:
@@ -94,14 +100,13 @@ class Options:
         from sql_surgeon.rewrites.engine import find_rewrites  # a fast query need not load sqlglot
 
         current = replace(self.plain, outcome=self.plain.selection.without)
-        seen = {self.baseline.query.sql}
         for _ in range(_ROUNDS):
             rewrites = find_rewrites(self._session, current.baseline)
             found: list[Option] = []
             for steps in (compatible(rewrites), *([r] for r in rewrites[:_SINGLE_REWRITES])):
                 query = applied(current.baseline.query, steps)
-                if query.sql not in seen:
-                    seen.add(query.sql)
+                if query.sql not in self.spellings:
+                    self.spellings.append(query.sql)
                     options = self._tried(query, (*current.steps, *steps), current)
                     found += options
                     yield from options
@@ -111,24 +116,44 @@ class Options:
             current = best
 
     def _tried(self, query: Query, steps: Sequence[Rewrite], parent: Option) -> list[Option]:
-        session = self._session
         if self._seconds_left <= 0:
             raise Timeout
-        session.progress("trying a rewrite")
         try:
-            baseline = replace(planned(session, query), may_run=self.baseline.may_run)
-            option = replace(self._searched(baseline)[1], steps=tuple(steps))
-            alone = option.selection.without
-            if _is_same_plan(option.outcome, parent.selection.best):
-                return []
-            if self.plain.timing and alone.ms <= _HOPELESS * self.plain.selection.without.ms:
-                limit = min(1.5 * self.plain.timing.ms, max(1000, 20 * option.outcome.ms))
-                option = replace(option, timing=self.timed(query, limit))
+            return self.of(planned(self._session, query), steps, parent)
         except Timeout:
             raise
         except QueryError as error:
-            session.note(f"A rewrite was dropped, as it failed: {error}. {steps[-1].change}")
+            self._session.note(f"A rewrite was dropped, as it failed: {error}. {steps[-1].change}")
             return []
+
+    def with_indexes(self, option: Option, proposed: Sequence[Index]) -> Option:
+        """The same spelling, searched again with more candidates."""
+        found = self._searched(option.baseline, proposed)[1]
+        return replace(
+            found,
+            steps=option.steps,
+            timing=option.timing,
+            gains_alone=option.gains_alone,
+            account=option.account,
+        )
+
+    def of(
+        self,
+        rewritten: Baseline,
+        steps: Sequence[Rewrite],
+        parent: Option,
+        proposed: Sequence[Index] = (),
+    ) -> list[Option]:
+        """A spelling with its best indexes, and alone. Nothing if its plan is its parent's."""
+        self._session.progress("trying a rewrite")
+        baseline = replace(rewritten, may_run=self.baseline.may_run)
+        option = replace(self._searched(baseline, proposed)[1], steps=tuple(steps))
+        alone = option.selection.without
+        if _is_same_plan(option.outcome, parent.selection.best):
+            return []
+        if self.plain.timing and alone.ms <= _HOPELESS * self.plain.selection.without.ms:
+            limit = min(1.5 * self.plain.timing.ms, max(1000, 20 * option.outcome.ms))
+            option = replace(option, timing=self.timed(baseline.query, limit))
         if not option.outcome.indexes:
             return [option]
         gains = (
@@ -136,17 +161,24 @@ class Options:
             if option.timing and self.plain.timing
             else alone.ms * 2 < self.plain.selection.without.ms
         )
-        return [replace(option, gains_alone=gains), replace(option, outcome=alone)]
+        return [
+            replace(option, gains_alone=gains),
+            replace(option, outcome=alone, proposed=frozenset()),
+        ]
 
-    def _searched(self, baseline: Baseline) -> tuple[Cardinalities, Option]:
+    def _searched(
+        self, baseline: Baseline, proposed: Sequence[Index] = ()
+    ) -> tuple[Cardinalities, Option]:
         session, until = self._session, self._session.elapsed + self._seconds_left
         with session.notes_aside() as notes:
             counts = count_rows(session, baseline)
+            usable = [index for index in proposed if index.table in baseline.accesses.tables]
             selection = select_indexes(
-                session, baseline, counts, self._budget, until - session.elapsed
+                session, baseline, counts, self._budget, until - session.elapsed, usable
             )
         self._seconds_left = until - session.elapsed
-        return counts, Option(baseline, selection, selection.best, tuple(notes))
+        option = Option(baseline, selection, selection.best, tuple(notes))
+        return counts, replace(option, proposed=selection.best.indexes.intersection(proposed))
 
 
 def _is_same_plan(one: Outcome, other: Outcome) -> bool:

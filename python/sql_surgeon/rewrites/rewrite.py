@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from sql_surgeon.record import Source
 from sql_surgeon.text.lexer import Edit, spliced
 from sql_surgeon.trials.query import Query
 
@@ -13,6 +14,7 @@ class Rewrite:
     change: str
     reason: str  # why the rows stay the same
     proven: bool = True  # if not, ties could change the rows, so they must be compared
+    source: Source = "rules"
 
 
 def compatible(rewrites: Sequence[Rewrite]) -> list[Rewrite]:

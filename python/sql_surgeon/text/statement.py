@@ -19,6 +19,11 @@ class Statement:
     sql: str
     edits: tuple[Edit, ...] = ()
 
+    def located(self, error: QueryError) -> QueryError:
+        """With its position in `sql` turned into one in the pasted text."""
+        error.position = error.position and self.original_position(error.position)
+        return error
+
     def original_position(self, position: int) -> int:
         """Where a character of `sql` stood in the pasted text, counting from 1."""
         for start, end, replacement in self.edits:

@@ -51,10 +51,10 @@ def compare_rows(session: Session, first: Query, second: Query, seconds: float) 
     """The same multiset of rows, in the same order as far as ORDER BY fixes one."""
     columns = columns_of(session, first)
     ordered, limited = (
-        _has_clause(first, "order"),
-        any(_has_clause(first, c) for c in _AFTER_THE_ORDER[:3]),
+        has_clause(first, "order"),
+        any(has_clause(first, c) for c in _AFTER_THE_ORDER[:3]),
     )
-    if ordered and not _has_clause(second, "order"):
+    if ordered and not has_clause(second, "order"):
         return Comparison(0, "it has no ORDER BY")
 
     def compare(a: Query, b: Query) -> Comparison:
@@ -81,8 +81,7 @@ def compare_rows(session: Session, first: Query, second: Query, seconds: float) 
     places = [n for n, column in enumerate(columns, 1) if _is_sortable(session, column.type)]
     tie_breaks = [", ".join(f"{n} {direction}" for n in places) for direction in ("ASC", "DESC")]
     agreed = places and not any(
-        compare(_ordered_by(first, keys), _ordered_by(second, keys)).difference
-        for keys in tie_breaks
+        compare(ordered_by(first, keys), ordered_by(second, keys)).difference for keys in tie_breaks
     )
     return Comparison(comparison.rows) if agreed else comparison
 
@@ -130,7 +129,7 @@ def _digest(sql: str, columns: list[Output]) -> str:
     )
 
 
-def _has_clause(query: Query, word: str) -> bool:
+def has_clause(query: Query, word: str) -> bool:
     return _clause_start(query, word) is not None
 
 
@@ -142,9 +141,9 @@ def _clause_start(query: Query, *words: str) -> int | None:
     return None
 
 
-def _ordered_by(query: Query, keys: str) -> Query:
+def ordered_by(query: Query, keys: str) -> Query:
     place = _clause_start(query, *_AFTER_THE_ORDER) or len(query.sql)
-    addition = f", {keys}" if _has_clause(query, "order") else f"ORDER BY {keys}"
+    addition = f", {keys}" if has_clause(query, "order") else f"ORDER BY {keys}"
     return replace(query, sql=f"{query.sql[:place]}\n{addition} {query.sql[place:]}")
 
 

@@ -35,6 +35,10 @@ class Query:
         return significant(self.sql, self.pause)
 
     @property
+    def parameters(self) -> set[str]:
+        return {token.text for token in self.tokens if token.kind is Kind.PARAMETER}
+
+    @property
     def generic(self) -> bool:
         """It has parameters and no values, so it can be planned but not run."""
         return bool(self.types) and self.values is None
@@ -92,6 +96,16 @@ def prepared(session: Session, query: Query) -> Iterator[str]:
         yield name
     finally:
         despite_cancel(deallocate)
+
+
+def require_parsable(session: Session, query: Query) -> None:
+    """Names and types are checked without planning, so that no function runs and no row is read."""
+    try:
+        with session.as_caller(query.settings), prepared(session, query):
+            pass
+    except QueryError as error:
+        error.from_text = True
+        raise
 
 
 @contextmanager

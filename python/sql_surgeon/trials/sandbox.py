@@ -43,6 +43,10 @@ class Sandbox:
         return free_name(stem, "", self._taken)
 
     @property
+    def tables(self) -> list[Table]:
+        return [table for table in self._names if table.kind != "v"]
+
+    @property
     def complete(self) -> bool:
         return all(table.rows <= self.rows for table in self._names)
 

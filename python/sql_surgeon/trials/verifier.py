@@ -1,22 +1,27 @@
 """Checks a proposed query against the original, whoever wrote it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
 
 from sql_surgeon.errors import QueryError, Timeout
-from sql_surgeon.text.lexer import Kind
+from sql_surgeon.text.quoting import identifier
 from sql_surgeon.text.statement import read_statement
 from sql_surgeon.trials.baseline import Baseline
 from sql_surgeon.trials.building import build_on_copy
-from sql_surgeon.trials.digests import Comparison, columns_of, compare_rows, compare_writes
+from sql_surgeon.trials.digests import Comparison, Output, columns_of, compare_rows, compare_writes
 from sql_surgeon.trials.query import Query
-from sql_surgeon.trials.sandbox import open_sandbox
+from sql_surgeon.trials.sandbox import Sandbox, open_sandbox
+from sql_surgeon.trials.seeding import complete_keys, seeds
 from sql_surgeon.trials.session import Session
 from sql_surgeon.trials.what_if import Indexes, in_order
-from sql_surgeon.units import counted
+from sql_surgeon.units import counted, listed
 
 _SMALLER_SAMPLE = 20  # a query that is quadratic gets 400 times faster
 _SAMPLE_SECONDS = 5
+_SEEDED_ROWS = 1000
+_NO_COPIES = "no comparison on copies was possible"
 
 
 class Rows(Enum):
@@ -29,13 +34,14 @@ class Rows(Enum):
 class Verdict:
     rows: Rows
     detail: str
+    error: QueryError | None = None  # kept apart, as its text can quote a row
 
 
 def verify(
     session: Session, original: Baseline, proposed: Baseline, indexes: Indexes, *, runs_as_is: bool
 ) -> Verdict:
     """`runs_as_is` says that the proposed query is quick enough without its `indexes`."""
-    if difference := _difference_in_form(session, original, proposed):
+    if difference := difference_in_form(session, original, proposed):
         return Verdict(Rows.DIFFERENT, difference)
     if original.query.generic or original.has_side_effects or not session.settings.execute:
         return Verdict(Rows.UNVERIFIED, "the query cannot be run")
@@ -49,7 +55,7 @@ def verify(
         except Timeout:
             obstacle = "the comparison did not finish"
         except QueryError as error:
-            return Verdict(Rows.DIFFERENT, f"it failed: {error}")
+            return Verdict(Rows.DIFFERENT, "the comparison failed", error)
     for rows in (
         session.settings.sandbox_rows,
         max(1, session.settings.sandbox_rows // _SMALLER_SAMPLE),
@@ -59,7 +65,7 @@ def verify(
         except Timeout:
             obstacle = "the comparison did not finish, even on a sample"
         except QueryError as error:
-            return Verdict(Rows.UNVERIFIED, f"no comparison on copies was possible, as {error}")
+            return Verdict(Rows.UNVERIFIED, _NO_COPIES, error)
     return Verdict(Rows.UNVERIFIED, obstacle)
 
 
@@ -73,16 +79,67 @@ def _on_copies(
             if set(index.extensions) <= session.catalog.created_extensions.keys():
                 build_on_copy(sandbox, index)
         first, second = sandbox.query(original.query), sandbox.query(proposed.query)
-        seconds = min(_SAMPLE_SECONDS, session.settings.query_timeout)
-        if targets := [
-            original.tables[n.relation] for n in original.plan.of_type("ModifyTable") if n.relation
-        ]:
-            comparison = compare_writes(
-                session, first, second, list(map(sandbox.sql, targets)), seconds
-            )
-        else:
-            comparison = compare_rows(session, first, second, seconds)
-        return _verdict(comparison, sandbox.description)
+        return _verdict(_compared(sandbox, original, first, second), sandbox.description)
+
+
+def verify_seeded(session: Session, original: Baseline, proposed: Baseline) -> Verdict:
+    """Today's data may lack the NULLs and duplicates on which two queries part."""
+    session.progress("comparing a rewrite's rows on copies with NULLs and duplicates")
+    names = {token.name or "" for b in (original, proposed) for token in b.query.tokens}
+    names |= {name for access in original.accesses for name in access.columns}
+    try:
+        with open_sandbox(session, _SEEDED_ROWS) as sandbox:
+            sandbox.fill(original, proposed.query)
+            complete_keys(sandbox)
+            first, second = sandbox.query(original.query), sandbox.query(proposed.query)
+            rounds = [
+                _seeded_round(sandbox, original, first, second, *seed)
+                for seed in seeds(sandbox, names)
+            ]
+    except QueryError as error:
+        return Verdict(Rows.UNVERIFIED, _NO_COPIES, error)
+    for wanted in (Rows.DIFFERENT, Rows.SAME):
+        if found := next((verdict for verdict in rounds if verdict.rows is wanted), None):
+            return found
+    return Verdict(Rows.UNVERIFIED, "both find no rows on seeded copies, which shows nothing")
+
+
+def _seeded_round(
+    sandbox: Sandbox, original: Baseline, first: Query, second: Query, seed: str, changes: list[str]
+) -> Verdict:
+    session, data = sandbox.session, f"copies seeded with {seed}"
+    with session.db.scratch():
+        for sql in changes:
+            with _unless_failing():  # a domain or a partial unique index may forbid it
+                session.build(sql)
+        try:
+            return _verdict(_compared(sandbox, original, first, second), data)
+        except Timeout:
+            raise
+        except QueryError as error:
+            with _unless_failing():
+                _compared(sandbox, original, first, first)
+                return Verdict(Rows.DIFFERENT, f"it alone failed on {data}", error)
+    return Verdict(Rows.UNVERIFIED, f"the original fails on {data}")
+
+
+@contextmanager
+def _unless_failing() -> Iterator[None]:
+    try:
+        yield
+    except Timeout:
+        raise
+    except QueryError:
+        pass
+
+
+def _compared(sandbox: Sandbox, original: Baseline, first: Query, second: Query) -> Comparison:
+    session = sandbox.session
+    seconds = min(_SAMPLE_SECONDS, session.settings.query_timeout)
+    writes = original.plan.of_type("ModifyTable")
+    if targets := [sandbox.sql(original.tables[node.relation]) for node in writes if node.relation]:
+        return compare_writes(session, first, second, targets, seconds)
+    return compare_rows(session, first, second, seconds)
 
 
 def _verdict(comparison: Comparison, data: str) -> Verdict:
@@ -93,7 +150,7 @@ def _verdict(comparison: Comparison, data: str) -> Verdict:
     return Verdict(Rows.SAME, f"{counted(comparison.rows, 'row')} on {data}")
 
 
-def _difference_in_form(session: Session, original: Baseline, proposed: Baseline) -> str | None:
+def difference_in_form(session: Session, original: Baseline, proposed: Baseline) -> str | None:
     try:
         read_statement(proposed.query.sql)
     except QueryError as error:
@@ -102,7 +159,7 @@ def _difference_in_form(session: Session, original: Baseline, proposed: Baseline
         return "it is another kind of statement, or writes or locks other tables"
     if not proposed.volatile_names <= original.volatile_names:
         return "it calls a volatile function that the original does not"
-    if _parameters(original.query) != _parameters(proposed.query):
+    if original.query.parameters != proposed.query.parameters:
         return "it has other parameters"
     if _modifies(original):
         return (
@@ -113,8 +170,14 @@ def _difference_in_form(session: Session, original: Baseline, proposed: Baseline
     try:
         before, after = (columns_of(session, baseline.query) for baseline in (original, proposed))
     except QueryError as error:
-        return f"its columns could not be checked: {error}"
-    return None if before == after else "its columns differ in name or type"
+        return f"its columns could not be checked (SQLSTATE {error.sqlstate})"
+    return (
+        None if before == after else f"its columns differ in name or type from {_heading(before)}"
+    )
+
+
+def _heading(columns: list[Output]) -> str:
+    return listed((f"{identifier(column.name)} {column.type}" for column in columns), 20)
 
 
 def _effects(baseline: Baseline) -> object:
@@ -126,10 +189,6 @@ def _effects(baseline: Baseline) -> object:
 
 def _modifies(baseline: Baseline) -> bool:
     return bool(baseline.plan.of_type("ModifyTable")) or baseline.has_side_effects
-
-
-def _parameters(query: Query) -> set[str]:
-    return {token.text for token in query.tokens if token.kind is Kind.PARAMETER}
 
 
 def _returning(query: Query) -> list[str]:

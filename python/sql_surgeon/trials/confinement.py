@@ -1,0 +1,89 @@
+"""The limits on SQL that the caller did not write. Even planning it can run functions."""
+
+import json
+from collections.abc import Sequence
+from itertools import pairwise
+
+from sql_surgeon.errors import Refused
+from sql_surgeon.text.lexer import Kind, Token
+from sql_surgeon.text.names import dotted_names
+from sql_surgeon.trials.baseline import Baseline
+from sql_surgeon.trials.effects import called_names
+from sql_surgeon.trials.session import Session
+from sql_surgeon.units import listed
+
+_READS_ANY_TABLE = "_to_xml"  # table_to_xml and its kin are not volatile
+_VOLATILE_OPERATORS = """
+SELECT DISTINCT oprname AS name FROM pg_operator JOIN pg_proc p ON p.oid = oprcode
+WHERE provolatile = 'v' AND EXISTS (
+    SELECT FROM json_array_elements_text($1::json) written WHERE strpos(written, oprname) > 0)
+"""
+# row.name calls name(row), where the row has no such column.
+_ROW_FUNCTIONS = """
+SELECT DISTINCT proname AS name FROM pg_proc JOIN pg_type t ON t.oid = proargtypes[0]
+WHERE t.typtype IN ('c', 'p') AND pronamespace <> 'pg_catalog'::regnamespace
+  AND proname = ANY (ARRAY(SELECT json_array_elements_text($1::json)::name))
+"""
+_SYSTEM_NAMES = """
+SELECT name FROM json_array_elements_text($1::json) name
+WHERE name = 'information_schema'
+   OR name LIKE 'pg\\_%' AND EXISTS (SELECT FROM pg_class WHERE relname = name::name)
+"""
+
+
+def require_harmless_calls(
+    session: Session, tokens: Sequence[Token], allowed: Sequence[Token] = ()
+) -> None:
+    """Beyond what `allowed` calls, only built-in or compiled functions that are not volatile.
+
+    A function in SQL or a procedural language can read and call anything, whatever it declares.
+    """
+    if any(a.word == "u" and b.text == "&" and a.end == b.start for a, b in pairwise(tokens)):
+        raise Refused("it spells a name with Unicode escapes")
+    names = _calls(session, tokens) - _calls(session, allowed)
+    risky = {
+        f"{function.name}()"
+        for function in session.catalog.functions(names)
+        if function.volatile
+        or not (function.built_in or function.compiled)
+        or _READS_ANY_TABLE in function.name
+    }
+    if operators := sorted(_operators(tokens) - _operators(allowed)):
+        risky |= {r["name"] for r in session.db.query(_VOLATILE_OPERATORS, json.dumps(operators))}
+    if risky:
+        raise Refused(
+            f"it uses {listed(sorted(risky))}, and may add no volatile or user-defined function"
+        )
+
+
+def require_same_relations(session: Session, original: Baseline, proposed: Baseline) -> None:
+    """The original's, and those that their foreign keys refer to."""
+    own = set(original.tables.values())
+    keys = (key for table in own for key in session.catalog.foreign_keys(table))
+    allowed = own | {key.target for key in keys if key.table in own}
+    others = set(proposed.tables.values()) - allowed
+    if others:  # the planner may have had no need for a table that the original names
+        names = {name.relation for name in dotted_names(original.query.tokens)}
+        others -= {session.catalog.find(*name) for name in names}
+    if others:
+        labels = listed(sorted(table.label for table in others))
+        raise Refused(f"it reads {labels}, which the original does not")
+
+
+def require_users_relations(
+    session: Session, tokens: Sequence[Token], allowed: Sequence[Token]
+) -> None:
+    """Not the system's, which hold passwords, unless `allowed` names them too."""
+    names = {token.name for token in tokens} - {token.name for token in allowed}
+    if rows := session.db.query(_SYSTEM_NAMES, json.dumps(sorted(filter(None, names)))):
+        raise Refused(f"it reads {listed(row['name'] for row in rows)}, which is the system's")
+
+
+def _calls(session: Session, tokens: Sequence[Token]) -> set[str]:
+    fields = sorted({name for dot, t in pairwise(tokens) if dot.text == "." and (name := t.name)})
+    rows = session.db.query(_ROW_FUNCTIONS, json.dumps(fields)) if fields else []
+    return called_names(tokens) | {row["name"] for row in rows}
+
+
+def _operators(tokens: Sequence[Token]) -> set[str]:
+    return {token.text for token in tokens if token.kind is Kind.OPERATOR}

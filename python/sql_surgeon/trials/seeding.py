@@ -1,0 +1,86 @@
+"""Gives a sandbox the NULLs and duplicates that the constraints allow and the data may lack."""
+
+from collections.abc import Iterable, Iterator, Set
+
+from sql_surgeon.database.schema import ForeignKey, Table
+from sql_surgeon.text.quoting import identifier
+from sql_surgeon.trials.sandbox import Sandbox
+
+_MOST_COLUMNS = 16
+_DEEPEST_CHAIN = 4
+_HALVES = (0, 1)  # so that every row, even the only match, is changed in one of two rounds
+
+
+def complete_keys(sandbox: Sandbox) -> None:
+    """Adds the rows that sampled rows refer to, as a rewrite may rely on a foreign key."""
+    keys = _keys(sandbox)
+    for key in keys * min(len(keys), _DEEPEST_CHAIN):
+        copy, target = sandbox.sql(key.target), _list(key.target_columns)
+        sandbox.session.build(
+            f"INSERT INTO {copy} SELECT {_list(_readable(key.target))} FROM {key.target.own_rows}"
+            f" WHERE ({target}) IN (SELECT {_list(key.columns)} FROM {sandbox.sql(key.table)}"
+            f" EXCEPT SELECT {target} FROM {copy})"
+        )
+
+
+def seeds(sandbox: Sandbox, names: Set[str]) -> Iterator[tuple[str, list[str]]]:
+    """Each is a description and its statements. Only columns in `names` get NULLs."""
+    keys = _keys(sandbox)
+    nullable = [
+        (table, name)
+        for table in sandbox.tables
+        for name in _readable(table)
+        if name in names and not table.columns[name].not_null
+        if not any(key.target is table and name in key.target_columns for key in keys)
+    ]
+    for half in _HALVES:
+        duplicating = [sql for t in sandbox.tables if (sql := _duplicates(sandbox, t, keys, half))]
+        yield "duplicate rows", duplicating
+        for table, name in nullable[:_MOST_COLUMNS]:
+            where = f"{identifier(name)} of {table.label}"
+            yield f"NULLs in {where}", [_nulls(sandbox, table, name, 2, half)]
+        scattered = [_nulls(sandbox, *column, 4, n + half) for n, column in enumerate(nullable)]
+        yield "NULLs and duplicate rows", scattered + duplicating
+
+
+def _nulls(sandbox: Sandbox, table: Table, name: str, one_in: int, turn: int) -> str:
+    return (
+        f"UPDATE {sandbox.sql(table)} SET {identifier(name)} = NULL"
+        f" WHERE (pg_catalog.hashtext(ctid::text) & {one_in - 1}) = {turn % one_in}"
+    )
+
+
+def _duplicates(sandbox: Sandbox, table: Table, keys: list[ForeignKey], half: int) -> str | None:
+    """Every other row takes its neighbour's values, except in the columns that must be unique."""
+    fixed = {name for index in table.indexes if index.unique for name in index.shape.columns}
+    for key in keys:
+        if key.table is table and fixed & set(key.columns):
+            fixed |= set(key.columns)
+    if not (free := [name for name in _readable(table) if name not in fixed]):
+        return None
+    copy, values = sandbox.sql(table), [f"c{n}" for n in range(len(free))]
+    return (
+        f"UPDATE {copy} t SET ({_list(free)}) = ROW({', '.join(f's.{v}' for v in values)})"
+        " FROM (SELECT pg_catalog.lead(ctid) OVER (), pg_catalog.row_number() OVER (),"
+        f" {_list(free)} FROM {copy}) s (neighbour, place, {', '.join(values)})"
+        f" WHERE t.ctid = s.neighbour AND s.place % 2 = {half}"
+    )
+
+
+def _keys(sandbox: Sandbox) -> list[ForeignKey]:
+    return [
+        key
+        for table in sandbox.tables
+        for key in sandbox.session.catalog.foreign_keys(table)
+        if key.table is table and key.target in sandbox.tables and key.validated
+        if set(key.columns) <= set(_readable(table))
+        and set(key.target_columns) <= set(_readable(key.target))
+    ]
+
+
+def _readable(table: Table) -> list[str]:
+    return [column.name for column in table.columns.values() if column.readable]
+
+
+def _list(names: Iterable[str]) -> str:
+    return ", ".join(map(identifier, names))
