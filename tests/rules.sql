@@ -58,7 +58,7 @@ CREATE FUNCTION engine(what text, query text, other text) RETURNS jsonb LANGUAGE
         if what == "verify":
             proposed = baseline.planned(s, parameters.with_parameters(s, other))
             verdict = verifier.verify(s, original, proposed, frozenset(), runs_as_is=True)
-            return json.dumps([verdict.rows.name, verdict.detail])
+            return json.dumps([verdict.rows.name, f"{verdict.detail}: {verdict.error}"])
         rules = [rule for rule in engine.RULES if rule.__name__.endswith("." + other)]
         found = rewrite.compatible(engine.find_rewrites(s, original, rules))
         assert not [note for note in s.notes if "could not read" in note], s.notes

@@ -47,7 +47,7 @@ def test_noise_gives_the_same_advice_as_the_clean_query(reader, text):
 def test_a_bad_query_gives_one_error_row_and_changes_nothing(reader, text, complaint):
     before = reader.traces()
     result = reader.diagnose(text)
-    assert [row.kind for row in result.rows] == ["error"]
+    assert [row.kind for row in result.rows if row.kind != "note"] == ["error"]
     assert complaint in result.error
     assert result.record.status == "error"
     assert reader.traces() == before

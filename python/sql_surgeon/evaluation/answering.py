@@ -10,7 +10,7 @@ from sql_surgeon.evaluation.answers import Answer, tie_ends
 from sql_surgeon.text.quoting import identifier
 from sql_surgeon.text.statement import read_statement
 from sql_surgeon.trials.baseline import guarded, planned
-from sql_surgeon.trials.digests import _has_clause, _ordered_by, columns_of
+from sql_surgeon.trials.digests import columns_of, has_clause, ordered_by
 from sql_surgeon.trials.query import Query
 from sql_surgeon.trials.session import Session
 from sql_surgeon.units import MB
@@ -59,8 +59,8 @@ def gold_answer(session: Session, sql: str) -> Answer:
     """With what the query says, and does not say, about the order of its rows."""
     query = Query(read_statement(sql).sql)
     answer = _answer(session, query)
-    ordered, count = _has_clause(query, "order"), len(answer.rows)
-    limited = any(_has_clause(query, word) for word in ("limit", "offset", "fetch"))
+    ordered, count = has_clause(query, "order"), len(answer.rows)
+    limited = any(has_clause(query, word) for word in ("limit", "offset", "fetch"))
     if not limited and not (ordered and count > 1):
         return answer
     ends = _tie_ends(session, query, answer) if count else [0]
@@ -73,7 +73,7 @@ def _tie_ends(session: Session, query: Query, answer: Answer) -> list[int]:
     places = range(1, len(answer.kinds) + 1)
     keys = (", ".join(f"{place} {way}" for place in places) for way in ("ASC", "DESC"))
     try:
-        return tie_ends(*(_answer(session, _ordered_by(query, key)).rows for key in keys))
+        return tie_ends(*(_answer(session, ordered_by(query, key)).rows for key in keys))
     except QueryError:  # such as a column that cannot be sorted: the order stands as it came
         return list(range(1, len(answer.rows) + 1))
 
