@@ -23,8 +23,6 @@ def findings(document: Document) -> Html:
 def _finding(place: int, finding: Document, unit: str) -> Html:
     node_id, share, problem = finding["node_id"], finding["share"], finding["problem"]
     is_sql = finding["kind"] == "statement"
-    opening = tag("p", inline(problem)) if is_sql else None
-    words = "" if is_sql else f"{problem[:1].upper()}{problem[1:]}. "
     return tag(
         "li",
         tag("span.number", str(place)),
@@ -32,8 +30,7 @@ def _finding(place: int, finding: Document, unit: str) -> Html:
             "div",
             tag("a", finding["node"], href=node_id and f"#before-{node_id}"),
             None if share is None else tag("span", f" {percent(share)} of the {unit}"),
-            opening,
-            tag("p", words, finding["action"]),
+            tag("p", inline(problem) if is_sql else f"{problem}. ", finding["action"]),
         ),
         id=f"finding-{place}",
     )
