@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from pytest_postgresql.janitor import DatabaseJanitor
 
+from tests.scripted_model import model  # noqa: F401
 from tests.surgeon import ClientUser, User
 from tools.cluster import SUPERUSER, has_library, private_cluster
 

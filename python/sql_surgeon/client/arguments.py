@@ -28,7 +28,7 @@ Output = Annotated[
 ]
 Folder = Annotated[
     Path | None,
-    typer.Argument(metavar="[FOLDER]", help="A local folder with one query in each .sql file."),
+    typer.Argument(help="A local folder with one query in each .sql file."),
 ]
 Name = Annotated[
     str | None,

@@ -12,9 +12,7 @@ from sql_surgeon.client.failures import Failure
 
 
 def ablation(
-    question_set: Annotated[
-        str | None, typer.Argument(metavar="[QUESTION_SET]", help="One that `load` has stored.")
-    ] = None,
+    question_set: Annotated[str | None, typer.Argument(help="One that `load` has stored.")] = None,
     workers: Workers = 1,
     resume: Resume = None,
     assignments: Set = None,

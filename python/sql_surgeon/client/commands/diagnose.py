@@ -20,7 +20,7 @@ from sql_surgeon.record import Diagnosis
 def diagnose(
     file: Annotated[
         Path | None,
-        typer.Argument(metavar="[FILE]", help="Holds the query. By default, standard input."),
+        typer.Argument(help="Holds the query. By default, standard input."),
     ] = None,
     command: Annotated[
         str | None, typer.Option("--command", "-c", metavar="SQL", help="The query itself.")

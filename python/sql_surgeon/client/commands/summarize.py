@@ -18,9 +18,7 @@ _OF_EACH_SCOPE = (
 
 
 def summarize(
-    run_id: Annotated[
-        str | None, typer.Argument(metavar="[RUN_ID]", help="By default, the latest run.")
-    ] = None,
+    run_id: Annotated[str | None, typer.Argument(help="By default, the latest run.")] = None,
     as_json: AsJson = False,
     dsn: Dsn = "",
 ) -> None:
