@@ -15,7 +15,7 @@ CREATE TABLE surgeon.workload_statements (
 COMMENT ON TABLE surgeon.workload_statements IS 'What each call of advise_workload() found for each statement. A role sees its own.';
 COMMENT ON COLUMN surgeon.workload_statements.queryid IS 'As in pg_stat_statements. NULL for a stored workload.';
 COMMENT ON COLUMN surgeon.workload_statements.weight IS 'The stored weight, or the calls in pg_stat_statements.';
-COMMENT ON COLUMN surgeon.workload_statements.share IS 'From 0 to 1, of the workload''s time: measured by pg_stat_statements, or else estimated.';
+COMMENT ON COLUMN surgeon.workload_statements.share IS 'From 0 to 1, of the time in pg_stat_statements, or of a stored workload''s cost.';
 COMMENT ON COLUMN surgeon.workload_statements.cost_after IS 'The planner''s cost of one call with the advised indexes.';
 COMMENT ON COLUMN surgeon.workload_statements.indexes IS 'The advised indexes that the statement would use.';
 COMMENT ON COLUMN surgeon.workload_statements.skipped IS 'Why the statement could not be planned.';

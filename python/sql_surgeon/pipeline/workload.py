@@ -90,7 +90,7 @@ def _steps(
         None,
         status=_status(session),
         summary=account.summary(source),
-        timed=True,
+        timed=account.measured,
         findings=tuple(account.findings()),
         recommendations=tuple({item.sql: item for item in advice}.values()),
         verdict="pass",

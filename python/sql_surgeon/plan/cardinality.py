@@ -26,6 +26,7 @@ Group = frozenset[Access]
 
 FEWEST_ROWS = 0.3  # stands for a count of zero, which would wipe out every product
 _HIGHEST_FLOOR = 100
+_FEWEST_HEDGED, _EACH_FILTER, _HIGHEST_HEDGE = 3, 2.5, 5000
 _DEFAULT_DISTINCT = 200
 _RANGE_SHARE, _OTHER_SHARE, _SUBPLAN_SHARE = 1 / 3, 0.05, 0.5
 
@@ -207,6 +208,18 @@ class Cardinalities:
                 scanned, joined = scanned | more_scanned, joined | more_joined
             self._aliases[node] = scanned, joined
         return self._aliases[node]
+
+
+class HedgedCardinalities(Cardinalities):
+    """For a query that never ran. People filter on what goes together, so a join of many
+    filtered tables gives far more rows than their shares multiply to, and no plan of it is free.
+    """
+
+    def rows(self, group: Group) -> float:
+        if len(group) < _FEWEST_HEDGED:
+            return super().rows(group)
+        hedge = _EACH_FILTER ** sum(bool(access.filters) for access in group)
+        return max(super().rows(group), min(hedge, _HIGHEST_HEDGE, max(a.rows for a in group)))
 
 
 def _is_partial(node: Node) -> bool:

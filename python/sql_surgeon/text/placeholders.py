@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from sql_surgeon.errors import SYNTAX_ERROR, QueryError
 from sql_surgeon.text.lexer import Edit, Kind, Token
@@ -13,9 +14,14 @@ _BEFORE_A_VALUE = frozenset(
 )
 _TYPE_PREFIXES = frozenset(
     """interval date time timestamp timestamptz timetz text varchar numeric decimal int integer
-    bigint smallint boolean uuid json jsonb inet cidr bytea""".split()
+    bigint smallint boolean uuid json jsonb inet cidr bytea char real float float8 int4 int8
+    bool money xml point tsquery tsvector jsonpath daterange tsrange tstzrange regclass""".split()
 )
-_INTERVAL_FIELDS = frozenset(["year", "month", "day", "hour", "minute", "second"])
+_TWO_WORD_TYPES = ("double precision", "character varying", "bit varying")
+_INTERVAL_FIELDS = frozenset(["year", "month", "day", "hour", "minute", "second", "to"])
+_LITERALS = (Kind.STRING, Kind.NUMBER)
+_CONSTANTS = (*_LITERALS, Kind.PARAMETER)
+_LEAST_CONTEXT, _MOST_CONTEXT = 2, 20  # tokens around a constant
 _PLACEHOLDER = re.compile(r"\?|%s\b|%\((\w+)\)s|:([^\W\d]\w*)")
 
 
@@ -74,6 +80,34 @@ def mended(tokens: Sequence[Token]) -> Iterator[Edit]:
             yield tokens[at - 2].start, after.end, f"pg_catalog.extract({token.text},"
         elif before[-2:] == ["time", "zone"] and before[0] in ("timestamp", "time"):
             yield tokens[at - 4].start, token.end, f"{token.text}::{' '.join(before)}"
+        elif " ".join(before[-2:]) in _TWO_WORD_TYPES:
+            yield tokens[at - 2].start, token.end, f"{token.text}::{' '.join(before[-2:])}"
+        elif before[-1:] == [")"] and before[0] in _TYPE_PREFIXES and before[1:2] == ["("]:
+            yield tokens[at - 4].start, token.end, f"{token.text}::{''.join(before)}"
         elif before and before[-1] in _TYPE_PREFIXES:
-            end = after.end if after.word in _INTERVAL_FIELDS else token.end
-            yield tokens[at - 1].start, end, f"{token.text}::{before[-1]}"
+            fields = takewhile(lambda t: t.word in _INTERVAL_FIELDS, tokens[at + 1 : at + 4])
+            yield tokens[at - 1].start, [token, *fields][-1].end, f"{token.text}::{before[-1]}"
+
+
+def restored(tokens: Sequence[Token]) -> Iterator[Edit]:
+    """Edits that give parameters back the literals which a copy of their expression has kept.
+
+    pg_stat_statements writes `SELECT date_trunc($1, at) ... GROUP BY date_trunc('day', at)`.
+    """
+    literals = [at for at, token in enumerate(tokens) if token.kind in _LITERALS]
+    for at, token in enumerate(tokens):
+        if token.kind is Kind.PARAMETER and literals:
+            shared, twin = max((_shared_context(tokens, at, other), other) for other in literals)
+            if shared >= _LEAST_CONTEXT:
+                yield token.start, token.end, tokens[twin].text
+
+
+def _shared_context(tokens: Sequence[Token], one: int, other: int) -> int:
+    def alike(pair: tuple[Token, Token]) -> bool:
+        return pair[0].word == pair[1].word or all(t.kind in _CONSTANTS for t in pair)
+
+    def around(at: int) -> tuple[Sequence[Token], Sequence[Token]]:
+        return tokens[max(0, at - _MOST_CONTEXT) : at][::-1], tokens[at + 1 : at + _MOST_CONTEXT]
+
+    sides = zip(around(one), around(other), strict=True)
+    return sum(1 for side in sides for _ in takewhile(alike, zip(*side, strict=False)))

@@ -46,8 +46,10 @@ def planner_rows(session: Session, access: Access, test: str) -> float:
     return explain(session, Query(sql, settings={"hypopg.enabled": "off"})).root.estimated_rows
 
 
-def count_rows(session: Session, baseline: Baseline) -> Cardinalities:
-    return _Counter(session, baseline).cardinalities()
+def count_rows(
+    session: Session, baseline: Baseline, kind: type[Cardinalities] = Cardinalities
+) -> Cardinalities:
+    return kind(baseline.accesses, baseline.plan, _Counter(session, baseline).samples())
 
 
 class _Counter:
@@ -58,10 +60,9 @@ class _Counter:
         self._parts: dict[Access, float] = {}
         self._accesses = [a for a in baseline.accesses if a.table.kind != "f" and a.rows]
 
-    def cardinalities(self) -> Cardinalities:
+    def samples(self) -> Samples:
         shares = {access: self._shares(access) for access in self._accesses}
-        samples = Samples(shares, dict(self._pairs()))
-        return Cardinalities(self._baseline.accesses, self._baseline.plan, samples)
+        return Samples(shares, dict(self._pairs()))
 
     def _shares(self, access: Access) -> dict[Expression | None, float]:
         filters = own_filters(self._baseline, access)

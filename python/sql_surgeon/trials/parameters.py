@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from sql_surgeon.errors import INVALID_PARAMETER, CallError, QueryError
 from sql_surgeon.settings import json_text
-from sql_surgeon.text.lexer import Kind, Token
+from sql_surgeon.text.lexer import Edit, Kind, Token, significant, spliced
+from sql_surgeon.text.placeholders import restored
 from sql_surgeon.text.quoting import literal
 from sql_surgeon.trials.query import Query, prepared
 from sql_surgeon.trials.session import Session
@@ -19,6 +20,7 @@ _GUESSES = ("text", "integer", "interval", "numeric", "timestamptz", "boolean", 
 _INDETERMINATE, _AMBIGUOUS = "42P18", "42P08"
 # A missing or ambiguous operator or function, or mismatched types.
 _TYPE_ERRORS = ("42883", "42725", "42804", "42846")
+_UNMATCHED = ("42803", "42P10")  # GROUP BY or DISTINCT differs from the select list
 _INFERRED = """
 SELECT ARRAY(SELECT pg_catalog.format_type(type, -1) FROM pg_catalog.unnest(parameter_types) type)
     AS types
@@ -54,10 +56,28 @@ def with_parameters(
         return query
     types = [_type_named(session, name) if name else UNKNOWN for name in given]
     types += [UNKNOWN if n + 1 in used else "text" for n in range(len(types), count)]
-    query = _inferred(session, replace(query, types=tuple(types)))
+    query = replace(query, types=tuple(types))
+    try:
+        query = _inferred(session, query)
+    except QueryError as error:
+        edits = list(restored(query.tokens)) if error.sqlstate in _UNMATCHED else []
+        if not edits or settings.params is not None:
+            raise
+        query = _with_literals(session, query, edits, error)
     if settings.params is None:
         return query
     return replace(query, values=tuple(map(_value_text, settings.params, query.types)))
+
+
+def _with_literals(session: Session, query: Query, edits: list[Edit], error: QueryError) -> Query:
+    """If that does not help either, the first error is the one to report."""
+    sql = spliced(query.sql, edits)
+    left = {_number(token) for token in significant(sql) if token.kind is Kind.PARAMETER}
+    types = (name if n in left else "text" for n, name in enumerate(query.types, 1))
+    try:
+        return _inferred(session, replace(query, sql=sql, types=tuple(types)))
+    except QueryError:
+        raise error from None
 
 
 def _number(parameter: Token) -> int:

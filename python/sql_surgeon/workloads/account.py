@@ -18,6 +18,7 @@ from sql_surgeon.workloads.search import Solution
 _MOST_NAMED, _MOST_QUOTED = 20, 3
 _MOST_FINDINGS, _LEAST_SHARE = 5, 0.05
 _MOST_LEFT_OUT = 3
+_A_PERCENT = 0.01
 _A_RISE = 1.01  # the planner takes closer costs for equal
 _NOTABLE = 0.2  # of the time of the statements that an index would serve
 
@@ -31,6 +32,15 @@ class Account:
     @cached_property
     def _total_ms(self) -> float:
         return max(sum(member.total_ms for member in self.members), 1e-300)
+
+    @cached_property
+    def _shares(self) -> dict[Member, float]:
+        """Of the time, if it was measured, and else of the cost."""
+        parts = {
+            m: m.total_ms if m.source.measured else m.calls * m.before.cost for m in self.members
+        }
+        whole = max(sum(parts.values()), 1e-300)
+        return {member: part / whole for member, part in parts.items()}
 
     @property
     def measured(self) -> bool:
@@ -85,16 +95,18 @@ class Account:
     def _choice(self, index: Index, saved: float) -> Choice:
         users = [member for member, trial in self.solution.trials.items() if index in trial.used]
         before, after = self.costs(users)
-        gain = f"Serves {_named(users)}."
+        gain, their = f"Serves {_named(users)}.", "its" if len(users) == 1 else "their"
         if after < before:
-            whose = "Its" if len(users) == 1 else "Their summed"
-            gain += f" {whose} cost goes from {number(before)} to {number(after)}."
+            gain += f" With the advice {their} cost goes from {number(before)} to {number(after)}."
         elif any(member.baseline.plan.writes for member in users):
             gain += " It spares the checks of a foreign key a search of the table."
-        gain += (
-            f" This index should save {percent(max(saved / self._total_ms, 1e-9))} of the"
-            " workload's time."
-        )
+        if saved > 0:
+            gain += (
+                f" This index should save {percent(saved / sum(m.total_ms for m in users))} of"
+                f" {their} time"
+            )
+            whole = saved / self._total_ms
+            gain += f", and {percent(whole)} of the workload's." if whole >= _A_PERCENT else "."
         if upkeep := self._upkeep(index):
             gain += f" It was charged for {upkeep}."
         if trial := self.solution.confirmations.get(index):
@@ -110,9 +122,11 @@ class Account:
         return listed(filter(None, parts))
 
     def findings(self) -> Iterator[Finding]:
-        """The statements that take the most time."""
-        for member in sorted(self.members, key=lambda member: -member.total_ms)[:_MOST_FINDINGS]:
-            share, trial = member.total_ms / self._total_ms, self.solution.trials[member]
+        """The heaviest statements."""
+        for member in sorted(self.members, key=lambda member: -self._shares[member])[
+            :_MOST_FINDINGS
+        ]:
+            share, trial = self._shares[member], self.solution.trials[member]
             action = "No advised index serves it."
             if trial.used:
                 action = (
@@ -120,7 +134,7 @@ class Account:
                     f" goes from {number(member.before.cost)} to {number(trial.cost)}."
                 )
             if share >= _LEAST_SHARE:
-                text = clipped(member.baseline.query.sql, 120).rstrip(".")
+                text = clipped(member.source.query, 120).rstrip(";").removesuffix(".")
                 yield Finding("statement", member.source.name, share, text, action)
 
     def notes(self) -> Iterator[str]:
@@ -134,7 +148,8 @@ class Account:
                 yield (
                     f"{member.source.label} may get slower: by our row counts,"
                     " the plan that it would get"
-                    f" with {listed(map(str, in_order(trial.used)))} is worse. Check it afterwards."
+                    f" with {listed(map(str, in_order(trial.used)), 3)} is worse."
+                    " Check it afterwards."
                 )
         yield from self._left_out()
 
@@ -159,9 +174,10 @@ class Account:
             elif self.budget.excess(chosen | bundle):
                 reason = "max_indexes or max_index_mb leaves no room"
             else:
+                rest = sum(trial.ms for trial in self.solution.trials.values())
                 reason = (
-                    f"that is {percent(savings[bundle] / self._total_ms)} of the workload's time,"
-                    f" for {size(sum(index.bytes for index in bundle))}"
+                    f"{size(sum(index.bytes for index in bundle))} is too much for"
+                    f" {percent(savings[bundle] / rest)} of the time that is left"
                 )
             notes.append(
                 f"Left out: {listed(map(str, indexes))} would speed up {_named(users)},"
@@ -176,7 +192,7 @@ class Account:
             trial = self.solution.trials[member]
             yield StatementResult(
                 *_identity(member.source),
-                share=member.total_ms / self._total_ms,
+                share=self._shares[member],
                 cost_before=member.before.cost,
                 cost_after=round(trial.cost, 2),
                 indexes=tuple(map(str, in_order(trial.used))),

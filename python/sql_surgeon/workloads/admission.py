@@ -11,6 +11,7 @@ from sql_surgeon.units import counted, duration
 from sql_surgeon.workloads.member import Member
 from sql_surgeon.workloads.pool import Pool
 from sql_surgeon.workloads.record import WorkloadQuery
+from sql_surgeon.workloads.values import with_likely_values
 
 Skipped = list[tuple[WorkloadQuery, SqlError]]
 
@@ -37,14 +38,20 @@ def admit(session: Session, queries: list[WorkloadQuery]) -> tuple[list[Member],
         session.progress(f"planning statement {taken + 1}")
         query = replace(query, name=query.name or f"#{taken + 1}")
         try:
-            require_size(query.query, "the query")
-            statement = read_statement(query.query, session.db.check_cancel)
-            baseline = planned(session, with_parameters(session, statement.sql))
+            baseline = _planned(session, query)
             if not query.measured or _reads_users_tables(baseline):
                 members.append(Member(session, query, baseline, pool))
         except (QueryError, CallError) as error:
             skipped.append((query, error))
     return members, skipped
+
+
+def _planned(session: Session, source: WorkloadQuery) -> Baseline:
+    require_size(source.query, "the query")
+    query = with_parameters(session, read_statement(source.query, session.db.check_cancel).sql)
+    if source.measured:
+        return with_likely_values(session, query, source.measured.rows / source.weight)
+    return planned(session, query)
 
 
 def _reads_users_tables(baseline: Baseline) -> bool:

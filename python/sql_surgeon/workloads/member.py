@@ -9,6 +9,7 @@ from sql_surgeon.errors import QueryError, Timeout
 from sql_surgeon.indexes import foreign_keys
 from sql_surgeon.indexes.candidates import candidates
 from sql_surgeon.indexes.selection import scorer_for
+from sql_surgeon.plan.cardinality import HedgedCardinalities
 from sql_surgeon.plan.scan_work import SCANNED_PAGE, SCANNED_ROW
 from sql_surgeon.plan.tree import Node
 from sql_surgeon.trials.baseline import Baseline
@@ -25,6 +26,7 @@ _NOISE = 0.1  # a forecast cannot tell a smaller change from none
 _LOSS_AVERSION = 2
 # Time beyond this many forecasts went to locks, triggers or functions, where no index helps.
 _MOST_FORECASTS = 30
+_SHORTEST_DEADLINE = 1  # second. A cancel that comes together with a deadline is lost
 _HEAVIEST = 1e100  # so that no sum overflows
 
 
@@ -49,7 +51,7 @@ class Member:
         self.source = source
         self.baseline = baseline
         self.calls = min(source.weight, _HEAVIEST)
-        counts = count_rows(session, baseline)
+        counts = count_rows(session, baseline, HedgedCardinalities)
         self._scorer = scorer_for(session, baseline, counts, 0)
         self._keys = foreign_keys.unindexed_keys(session, baseline)
         wanted = [*candidates(session, baseline, counts), *map(foreign_keys.index_for, self._keys)]
@@ -94,6 +96,11 @@ class Member:
         return index.stand_ins == (index.shape,) and bool(
             lead & self._tested.get(index.table, set())
         )
+
+    @property
+    def join_indexes(self) -> Indexes:
+        joined = {(a.table, join.column) for a in self.baseline.accesses for join in a.joins}
+        return frozenset(i for i in self.candidates if (i.table, i.shape.keys[0].column) in joined)
 
     @cached_property
     def _tested(self) -> dict[Table, set[str]]:
@@ -165,8 +172,9 @@ class Member:
     def _planned(self, offered: Indexes, until: float) -> WhatIf | None:
         if self.planner is None:
             return None
-        if (seconds := until - self._session.elapsed) <= 0:
+        if self._session.elapsed >= until:
             raise Timeout
+        seconds = max(until - self._session.elapsed, _SHORTEST_DEADLINE)
         try:
             return self.planner.plan(frozenset(self._own.get(i, i) for i in offered), seconds)
         except Timeout:

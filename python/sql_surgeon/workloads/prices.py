@@ -13,7 +13,8 @@ from sql_surgeon.workloads.writes import Writes
 _EACH_INDEX = 0.01
 _EACH_COLUMN = 0.002
 _EACH_EXTENSION = 0.02
-_ALL_THE_TABLES_BYTES = 1.0
+_ALL_THE_TABLES_BYTES = 3
+_WITHIN_A_BUDGET = 0.15  # of that: whoever sets max_index_mb has the room
 _PLANNING = 0.03  # of a statement's planning time, for each index that it could use
 
 
@@ -27,7 +28,9 @@ class Prices:
         self._ms = sum(best[member] for member in helped)
         tables = {table for member in helped for table in member.baseline.tables.values()}
         tables |= {index.table for member in helped for index in member.candidates}
-        self._table_bytes = max(1, sum(table.bytes for table in tables))
+        self._each_byte = _ALL_THE_TABLES_BYTES / max(1, sum(table.bytes for table in tables))
+        if session.settings.max_index_mb is not None:
+            self._each_byte *= _WITHIN_A_BUDGET
         self._known: dict[Index, float] = {}
 
     def __call__(self, indexes: Iterable[Index]) -> float:
@@ -38,7 +41,7 @@ class Prices:
             _EACH_INDEX
             + _EACH_COLUMN * (len(index.shape.keys) + len(index.shape.include))
             + _EACH_EXTENSION * len(set(index.extensions) - self._extensions.keys())
-            + _ALL_THE_TABLES_BYTES * added_bytes(index) / self._table_bytes
+            + self._each_byte * added_bytes(index)
         )
         planning = sum(m.calls * m.planning_ms for m in self._members if m.concerns(index))
         self._known[index] = self._ms * share + planning * _PLANNING + self.writes.upkeep(index).ms

@@ -35,7 +35,7 @@ class StatementResult:
     query: str
     queryid: int | None
     weight: float
-    share: float | None = None  # of the workload's time
+    share: float | None = None  # of the workload's time if that was measured, or else of its cost
     cost_before: float | None = None
     cost_after: float | None = None
     indexes: tuple[str, ...] = ()  # the advised ones that its plan uses

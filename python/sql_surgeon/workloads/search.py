@@ -21,6 +21,8 @@ from sql_surgeon.workloads.writes import Writes
 
 STATEMENTS_A_TIMEOUT = 40  # the search has search_timeout for so many
 _SHARE_OF_CALL = 0.6  # of what is left; the rest is for the last plans and the review
+_SHARE_FOR_ADDITIONS = 0.35
+_HEAVY = 0.03  # of the time that is left
 _MOST_ROUNDS = 4
 _MOST_CHECKS = 3
 _SHARERS = 2  # a statement is asked about an index if so many like it could pay for it
@@ -50,26 +52,21 @@ class _Search:
         )
         self._until = session.elapsed + self._seconds
         self._verdicts: dict[Index, Rejection | Confirmation | None] = {}
-        self._timed_out = False
-        try:
-            self._seed()
-        except Timeout:
-            self._timed_out = True
+        self._writes = writes
         self._price = Prices(session, members, writes)
 
     def run(self) -> Solution:
         session, chosen = self._session, NOTHING
         try:
+            self._seed()
             for _ in range(_MOST_ROUNDS):
                 last, chosen = chosen, self._checked(chosen)
-                plans = self._plans
-                if chosen != last or not chosen:
-                    self._explore(chosen)
-                if self._plans == plans:
+                self._try_exchanges(chosen)
+                chosen = self._checked(chosen)
+                if chosen == last and chosen:
                     break
+                self._try_additions(chosen)
         except Timeout:
-            self._timed_out = True
-        if self._timed_out:
             session.note(
                 f"The search for indexes ran out of time after {duration(self._seconds * 1000)}"
                 f" (search_timeout for each {STATEMENTS_A_TIMEOUT} statements, within"
@@ -118,14 +115,18 @@ class _Search:
         )
 
     def _seed(self) -> None:
-        """Narrow indexes first, for all: they are the ones that statements share."""
+        """Narrow indexes, and join keys before all: they are the ones that statements share.
+
+        Wider ones come later, on top of a set, so that each is judged by what it adds.
+        """
         for member in self._members:
-            self._ask(member, frozenset(filter(is_narrow, self._pool(member))))
-        for member in self._members:
-            self._ask(member, self._pool(member))
+            narrow = frozenset(filter(is_narrow, self._pool(member)))
+            self._ask(member, narrow)
+            self._ask(member, narrow & member.join_indexes)
 
     def _checked(self, start: Indexes) -> Indexes:
         """The best set whose every index passed review, and whose every plan is known."""
+        self._price = Prices(self._session, self._members, self._writes)
         checked = [start] if not any(map(self._is_barred, start)) else [NOTHING]
         for _ in range(_MOST_CHECKS):
             chosen = self._reviewed(checked[-1])
@@ -151,10 +152,19 @@ class _Search:
                 chosen = self._packing().best(chosen)
         return chosen
 
-    def _explore(self, chosen: Indexes) -> None:
-        for member in sorted(self._members, key=lambda member: -member.expected(chosen).ms):
-            for offer in self._additions(member, chosen):
+    def _try_additions(self, chosen: Indexes) -> None:
+        """The slowest statements first. Time is kept for taking out what they add in vain."""
+        session = self._session
+        until = session.elapsed + (self._until - session.elapsed) * _SHARE_FOR_ADDITIONS
+        left = {member: member.expected(chosen).ms for member in self._members}
+        heavy = sum(left.values()) * _HEAVY
+        for member in sorted(left, key=lambda member: -left[member]):
+            for offer in self._additions(member, chosen, singly=left[member] >= heavy):
+                if session.elapsed > until:
+                    return
                 self._ask(member, offer)
+
+    def _try_exchanges(self, chosen: Indexes) -> None:
         packing = self._packing()
         waiting = self._waiting_gain(packing, chosen)
         for other in self._exchanges(packing, chosen):
@@ -162,17 +172,24 @@ class _Search:
             gain += packing.saving(chosen, chosen | other)
             self._probe(chosen, other, gain + waiting)
 
-    def _additions(self, member: Member, chosen: Indexes) -> Iterator[Indexes]:
-        """Its own candidates on top of the set: a table at a time, then all together."""
+    def _additions(self, member: Member, chosen: Indexes, *, singly: bool) -> Iterator[Indexes]:
+        """Its own candidates on top of the set: a table at a time, then all together.
+
+        Among several the planner takes the cheapest, which is neither the smallest nor the
+        fastest. So a statement that matters is also offered each one alone.
+        """
         worth = member.expected(chosen).ms * _SHARERS
         pool = frozenset(i for i in self._pool(member) - chosen if self._price([i]) < worth)
         for table in dict.fromkeys(index.table for index in reversed(in_order(pool))):
             offer = frozenset(index for index in pool if index.table is table)
-            picked = self._ask(member, chosen | offer).used - chosen
-            for index in in_order(picked):
+            yield chosen | offer
+            picked = in_order(member.expected(chosen | offer).used - chosen)
+            for index in picked:
                 yield from (chosen | {lean} for lean in leaner(index))
-                if self._budget.excess(chosen | picked):
+                if self._budget.excess([*chosen, *picked]):
                     yield frozenset([index])
+            if picked and singly:
+                yield from (chosen | {index} for index in in_order(offer))
         yield chosen | pool
 
     def _exchanges(self, packing: Packing, chosen: Indexes) -> Iterator[Indexes]:

@@ -1,0 +1,111 @@
+CREATE VIEW surgeon.index_health AS
+WITH tables AS (
+    SELECT c.oid, format('%I.%I', nspname, relname) AS name, nspname, relkind = 'p' AS partitioned
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relkind IN ('r', 'p', 'm') AND relpersistence <> 't'
+      AND nspname NOT IN ('pg_catalog', 'information_schema')
+      AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+), indexes AS (
+    SELECT i.*, t.name AS relation, format('%I.%I', nspname, c.relname) AS name, t.partitioned, amname,
+           c.relispartition AS attached, pg_get_expr(indpred, indrelid) AS predicate, parts.oids,
+           format('DROP INDEX %s%I.%I', CASE WHEN NOT t.partitioned THEN 'CONCURRENTLY ' END, nspname, c.relname) AS dropping,
+           (SELECT sum(pg_stat_get_numscans(part))::bigint FROM unnest(parts.oids) part) AS scans,
+           c.relispartition OR EXISTS (
+               SELECT FROM pg_index part
+               WHERE part.indexrelid = ANY (parts.oids) AND (
+                   part.indisreplident OR part.indisclustered
+                   OR part.indexrelid IN (SELECT conindid FROM pg_constraint))
+           ) AS required,
+           -- A backward scan gives the opposite order, so directions count from the first key's.
+           ARRAY(SELECT concat_ws(' ', pg_get_indexdef(indexrelid, k + 1, false), indclass[k], indcollation[k],
+                                  indoption[k] # (indoption[0] & 1) * 3)
+                 FROM generate_series(0, indnkeyatts - 1) k ORDER BY k) AS keys,
+           ARRAY(SELECT pg_get_indexdef(indexrelid, k, false) FROM generate_series(1, indnatts) k) AS columns
+    FROM pg_index i JOIN tables t ON t.oid = indrelid JOIN pg_class c ON c.oid = indexrelid JOIN pg_am am ON am.oid = c.relam,
+        LATERAL (SELECT CASE WHEN t.partitioned THEN ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid))
+                        ELSE ARRAY[c.oid] END AS oids) parts
+), covered AS (
+    -- Each index whose work another does, with the best such other, which is itself never listed here.
+    SELECT DISTINCT ON (i.indexrelid) i.indexrelid, i.scans, k.indexrelid AS keeper, k.name AS keeper_name,
+           k.keys = i.keys AND k.columns <@ i.columns AS same
+    FROM indexes i JOIN indexes k ON k.indrelid = i.indrelid AND k.indexrelid <> i.indexrelid
+    WHERE k.indisvalid AND NOT i.required AND k.amname = i.amname AND k.predicate IS NOT DISTINCT FROM i.predicate
+      AND (k.keys = i.keys OR i.amname = 'btree' AND k.keys[:i.indnkeyatts] = i.keys) AND k.columns @> i.columns
+      AND (NOT i.indisunique OR k.indisunique AND k.indimmediate AND k.keys = i.keys
+                                AND k.indnullsnotdistinct >= i.indnullsnotdistinct)
+      AND (NOT i.indisvalid OR (k.indnkeyatts, k.indnatts, k.required, k.indisunique, k.scans, i.indexrelid)
+                             > (i.indnkeyatts, i.indnatts, i.required, i.indisunique, i.scans, k.indexrelid))
+    ORDER BY i.indexrelid, k.indnkeyatts DESC, k.indnatts DESC, k.required DESC, k.indisunique DESC, k.scans DESC, k.indexrelid
+), key_checks AS (
+    -- The indexes that can find the rows of each foreign key, on its table or on a partition.
+    SELECT f.oid AS key, indrelid, indexrelid, indisunique OR required AND NOT attached OR scans > 0 AS stays
+    FROM pg_constraint f JOIN indexes ON indrelid = conrelid
+    WHERE contype = 'f' AND indisvalid AND amname IN ('btree', 'hash') AND indkey[0] = ANY (conkey)
+      AND (predicate IS NULL OR predicate = format('(%s IS NOT NULL)', columns[1]))
+), unindexed_keys AS (
+    SELECT DISTINCT ON (conrelid, conkey) conname, confrelid, t.*, leaves.oids, key.*
+    FROM pg_constraint f JOIN tables t ON t.oid = conrelid,
+        LATERAL (SELECT CASE WHEN t.partitioned THEN ARRAY(SELECT relid::oid FROM pg_partition_tree(t.oid) WHERE isleaf)
+                        ELSE ARRAY[t.oid] END AS oids) leaves,
+        LATERAL (SELECT string_agg(quote_ident(attname), ', ' ORDER BY place) AS columns,
+                        sum(CASE WHEN attlen > 0 THEN attlen ELSE 16 END) AS width
+                 FROM unnest(conkey) WITH ORDINALITY k (number, place)
+                 JOIN pg_attribute ON attrelid = conrelid AND attnum = number) key
+    WHERE contype = 'f' AND conparentid = 0 AND NOT leaves.oids <@ ARRAY(
+        WITH RECURSIVE copies AS (
+            SELECT f.oid UNION ALL SELECT c.oid FROM pg_constraint c JOIN copies ON c.conparentid = copies.oid
+        ) SELECT indrelid FROM key_checks JOIN copies ON copies.oid = key_checks.key)
+    ORDER BY conrelid, conkey, conname
+), counters AS (
+    SELECT coalesce(pg_stat_get_db_stat_reset_time(oid), pg_stat_get_bgwriter_stat_reset_time()) AS since
+    FROM pg_database WHERE datname = current_database()
+), problems AS (
+    SELECT i.*, keeper_name, CASE
+        WHEN NOT indisvalid THEN 'invalid'
+        WHEN same THEN 'duplicate'
+        WHEN keeper IS NOT NULL THEN 'redundant'
+        WHEN i.scans = 0 AND NOT (required OR indisunique)
+            -- Not one that another's scans will move to, nor the last that a foreign key has.
+            AND NOT EXISTS (SELECT FROM covered c WHERE c.keeper = i.indexrelid AND c.scans > 0)
+            AND NOT EXISTS (SELECT FROM key_checks own WHERE own.indexrelid = i.indexrelid
+                            AND own.key NOT IN (SELECT key FROM key_checks WHERE stays))
+        THEN 'unused' END AS kind
+    FROM indexes i LEFT JOIN covered USING (indexrelid)
+    WHERE indisvalid OR NOT EXISTS (SELECT FROM pg_stat_progress_create_index WHERE relid = indrelid)
+)
+SELECT kind, relation, name AS index_name,
+       (SELECT sum(pg_relation_size(part))::bigint FROM unnest(oids) part) AS bytes, scans, since AS counters_since,
+       CASE
+           WHEN kind = 'duplicate' THEN format('It is the same as %s.', keeper_name)
+           WHEN kind = 'redundant' THEN format('%s begins with the same keys, and holds all its columns.', keeper_name)
+           WHEN kind = 'unused' THEN format(
+               'No scan on this server since %s. Replicas keep their own counters, so check each first.', date_trunc('second', since))
+           WHEN keeper_name IS NOT NULL THEN format('Its build failed, and %s does its work.', keeper_name)
+           WHEN partitioned THEN 'Some partition has no valid index attached to it. Build and attach each that is missing'
+               || CASE WHEN unwanted THEN ', or drop it with those that it has.' ELSE '.' END
+           WHEN unwanted THEN 'Its build failed, most likely on duplicate values. Remove those, and then create it again.'
+           ELSE 'Its build failed, so no query can use it.'
+       END AS message,
+       CASE WHEN unwanted THEN dropping WHEN NOT partitioned THEN 'REINDEX INDEX CONCURRENTLY ' || name END AS sql
+FROM problems, counters,
+    LATERAL (SELECT indisvalid OR keeper_name IS NOT NULL
+                 OR NOT required AND CASE WHEN partitioned THEN NOT indisunique ELSE indisunique AND NOT indisready END AS unwanted) u
+WHERE kind IS NOT NULL
+UNION ALL
+SELECT 'unindexed foreign key', name, NULL,
+       (SELECT 8192 + sum(greatest(reltuples, 0) * (12 + ceil(width / 8.0) * 8) / 0.9) FROM pg_class WHERE oid = ANY (oids))::bigint,
+       NULL, since,
+       format('For each row deleted from %s, the check of %I reads this whole table.', confrelid::regclass, conname)
+           || CASE WHEN partitioned THEN ' The table is partitioned, so this statement blocks its writers.' ELSE '' END,
+       format('CREATE INDEX %sON %s (%s)', CASE WHEN NOT partitioned THEN 'CONCURRENTLY ' END, name, columns)
+FROM unindexed_keys, counters
+ORDER BY bytes DESC, relation, index_name, sql;
+COMMENT ON VIEW surgeon.index_health IS 'Duplicate, redundant, invalid and unused indexes, and unindexed foreign keys, each with the statement that mends it.';
+COMMENT ON COLUMN surgeon.index_health.kind IS 'duplicate, redundant, invalid, unused, or unindexed foreign key.';
+COMMENT ON COLUMN surgeon.index_health.bytes IS 'The size of the index. For a foreign key, a rough size of the one to build.';
+COMMENT ON COLUMN surgeon.index_health.scans IS 'On this server alone. Replicas keep their own counters.';
+COMMENT ON COLUMN surgeon.index_health.counters_since IS 'When the counters were last reset. The index may be younger.';
+
+INSERT INTO surgeon._privileges VALUES
+    ('usage', 'SELECT ON surgeon.index_health'),
+    ('read', 'SELECT ON surgeon.index_health');
