@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from tests.command import ENDLESS, SLOW, command, result, started, wait_for_sleepers
+from tests.scripted_model import NAME
 from tools.cluster import PROJECT
 
 FIX = "CREATE INDEX CONCURRENTLY purchase_customer_id_idx ON public.purchase (customer_id)"
@@ -162,3 +163,9 @@ def test_the_server_imports_nothing_of_the_client():
     )
     assert "sql_surgeon.report.html" in loaded
     assert not {"psycopg", "typer", "rich", "fastapi", "sql_surgeon.client"} & set(loaded)
+
+
+def test_the_clients_engine_consults_the_model_of_its_own_environment(hosted, model):
+    document = result(hosted, "diagnose", "-c", SLOW, LLM_BASE_URL=model.url, LLM_MODEL="scripted")
+    assert "advise" in model.steps
+    assert (document["model"], statements(document)) == (NAME, [FIX])

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -55,6 +56,8 @@ def _main(
 
 def run() -> None:
     sys.setrecursionlimit(_RECURSION_LIMIT)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a pipe on Windows would lose characters
     logging.getLogger("psycopg").setLevel(logging.ERROR)  # it warns of errors that it also raises
     with exit_on_failure():
         app(prog_name="sql-surgeon")

@@ -20,7 +20,7 @@ Notice = Callable[[str], None]
 
 _SITUATION = """
 SELECT rolsuper AS superuser,
-       pg_catalog.current_setting('transaction_read_only')::bool AS read_only,
+       pg_catalog.current_setting('transaction_read_only')::pg_catalog.bool AS read_only,
        EXISTS (SELECT FROM pg_catalog.pg_extension
                WHERE extname OPERATOR(pg_catalog.=) 'sql_surgeon')
        AND EXISTS (SELECT FROM pg_catalog.pg_proc

@@ -10,8 +10,9 @@ async function api(path, request = {}) {
     $("sign-in").hidden = false;
     throw new Error(token ? "That is not the server's token." : "This server needs its token.");
   }
-  if (!response.ok) throw new Error((await response.json()).error);
-  return response;
+  if (response.ok) return response;
+  const refusal = await response.json().catch(() => ({})); // a proxy's is not JSON
+  throw new Error(refusal.error ?? `The server answered ${response.status} ${response.statusText}.`);
 }
 
 async function* messages(response) {

@@ -29,7 +29,7 @@ def _finding(place: int, finding: Document, unit: str) -> Html:
         tag(
             "div",
             tag("a", finding["node"], href=node_id and f"#before-{node_id}"),
-            None if share is None else tag("span", f" {percent(share)} of the {unit}"),
+            None if share is None else tag("span", f" {percent(share)} of the {unit}:"),
             tag("p", inline(problem) if is_sql else f"{problem}. ", finding["action"]),
         ),
         id=f"finding-{place}",
@@ -97,7 +97,8 @@ def ddl(document: Document) -> Html:
 def statements(document: Document) -> Html:
     """Those of a workload."""
     headings = ("Name", "Statement", "Share", "Cost before", "Cost after", "Served by")
-    rows = map(_statement_row, document.get("statements") or ())
+    heaviest_first = sorted(document.get("statements", ()), key=lambda s: -(s["share"] or 0))
+    rows = map(_statement_row, heaviest_first)
     return section("statements", "The statements", table("statements", headings, rows))
 
 
