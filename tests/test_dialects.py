@@ -122,7 +122,8 @@ def test_keeps_the_meaning_of_postgresql_in_the_text(server, dialect):
 
 @pytest.mark.parametrize(
     "text",
-    ["", "SELECT 1; SELECT 2", "DROP TABLE pet", "SELECT (", "SELECT 'a", "SELECT STRFTIME()", "SELECT DATEDIFF(1)",
+    ["", "SELECT 1; SELECT 2", "DROP TABLE pet", "SELECT (", "SELECT 'a", "SELECT STRFTIME()", "SELECT DATEDIFF(1)", "DELETE pet",
+     "SELECT " + "MAX(1, " * 22 + "1" + ")" * 22,
      "SELECT STRFTIME(name, born)", "SELECT DATE(born, 'weekday 0')", "SELECT " + "(" * 3000 + "1" + ")" * 3000],
     ids=lambda text: text[:30],
 )  # fmt: skip

@@ -5,6 +5,7 @@ from enum import Enum, auto
 from sqlglot import ErrorLevel, exp
 
 from sql_surgeon.text.quoting import literal
+from sql_surgeon.text.statement import LONGEST_TEXT
 
 
 class Kind(Enum):
@@ -97,7 +98,10 @@ def _of_arithmetic(kinds: set[Kind]) -> Kind:
 
 def written(kind: Kind, template: str, *operands: exp.Expr | str) -> exp.Expr:
     """PostgreSQL text that sqlglot prints as it stands. A str operand is a text constant."""
-    node = exp.Var(this=template.format(*map(_printed, operands)))
+    text = template.format(*map(_printed, operands))
+    if len(text) > LONGEST_TEXT:  # a template that repeats an operand doubles it at each level
+        raise ValueError("the converted statement would be too long")
+    node = exp.Var(this=text)
     node.meta["kind"] = kind
     return node
 

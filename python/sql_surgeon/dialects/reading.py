@@ -53,7 +53,15 @@ def read(sql: str, dialect: str) -> exp.Expr:
     statements = [tree for tree in trees if tree and not isinstance(tree, exp.Semicolon)]
     if len(statements) != 1 or not isinstance(statements[0], _STATEMENTS):
         raise ValueError("the text is not one SELECT, INSERT, UPDATE or DELETE")
+    if any(map(_is_incomplete, statements[0].walk())):
+        raise ValueError("a DELETE has no FROM, or an aggregate has no argument")
     return statements[0]
+
+
+def _is_incomplete(node: exp.Expr) -> bool:
+    """sqlglot lets these pass."""
+    in_call = isinstance(node, exp.Order) and node.arg_key == "this"
+    return (in_call or isinstance(node, exp.Delete)) and not node.this
 
 
 def view_query(definition: str) -> str:
