@@ -88,19 +88,22 @@ COMMENT ON FUNCTION surgeon._mcnemar IS 'Internal: the two-sided p-value of McNe
 
 CREATE VIEW surgeon.ablation_summary WITH (security_invoker) AS
 SELECT run_id, r.subject AS question_set, r.model, state, r.started_at, scope, name, questions, unscored,
-       accuracy_c, accuracy_b, accuracy_a, accuracy_a - accuracy_c AS gain,
-       CASE WHEN questions > 0 THEN surgeon._mcnemar(healed, regressed) END AS p_value, healed, regressed,
-       set_accuracy_c, set_accuracy_b, set_accuracy_a, failed_c, failed_b, failed_a, model_errors,
-       p50_ms, p95_ms, peak_memory_mb,
-       wall_seconds, 60 * (questions + unscored) / nullif(wall_seconds, 0) AS questions_per_minute
+       accuracy_c, accuracy_b, accuracy_a,
+       round((healed - regressed)::numeric / nullif(questions, 0), 4)::float8 AS gain,
+       CASE WHEN questions > 0 THEN to_char(surgeon._mcnemar(healed, regressed), '9.999EEEE')::float8 END AS p_value,
+       healed, regressed, set_accuracy_c, set_accuracy_b, set_accuracy_a,
+       failed_c, failed_b, failed_a, model_errors,
+       round(p50_ms::numeric, 1)::float8 AS p50_ms, round(p95_ms::numeric, 1)::float8 AS p95_ms,
+       round(peak_memory_mb::numeric, 2)::float8 AS peak_memory_mb, round(wall_seconds, 3)::float8 AS wall_seconds,
+       round(60 * (questions + unscored) / nullif(wall_seconds, 0), 2)::float8 AS questions_per_minute
 FROM surgeon.runs r JOIN surgeon.run_progress USING (run_id),
 LATERAL (
     SELECT CASE WHEN GROUPING(a.difficulty) = 0 THEN 'difficulty' WHEN GROUPING(a.schema_name) = 0 THEN 'database' ELSE 'overall' END AS scope,
            coalesce(a.difficulty, a.schema_name::text COLLATE "default") AS name, min(position) AS first_position,
            count(a.correct) AS questions, count(*) - count(a.correct) AS unscored,
-           avg(c.correct::int)::float8 AS accuracy_c, avg(c.set_correct::int)::float8 AS set_accuracy_c,
-           avg(b.correct::int)::float8 AS accuracy_b, avg(b.set_correct::int)::float8 AS set_accuracy_b,
-           avg(a.correct::int)::float8 AS accuracy_a, avg(a.set_correct::int)::float8 AS set_accuracy_a,
+           round(avg(c.correct::int), 4)::float8 AS accuracy_c, round(avg(c.set_correct::int), 4)::float8 AS set_accuracy_c,
+           round(avg(b.correct::int), 4)::float8 AS accuracy_b, round(avg(b.set_correct::int), 4)::float8 AS set_accuracy_b,
+           round(avg(a.correct::int), 4)::float8 AS accuracy_a, round(avg(a.set_correct::int), 4)::float8 AS set_accuracy_a,
            count(*) FILTER (WHERE a.correct AND NOT c.correct) AS healed,
            count(*) FILTER (WHERE c.correct AND NOT a.correct) AS regressed,
            count(*) FILTER (WHERE c.status = 'failed') AS failed_c,
@@ -116,7 +119,7 @@ LATERAL (
     WHERE a.run_id = r.run_id AND a.configuration = 'A' AND b.configuration = 'B' AND c.configuration = 'C'
     GROUP BY GROUPING SETS ((), a.difficulty, a.schema_name)
 ) figures,
-LATERAL (SELECT extract(epoch FROM sum(upper(span) - lower(span)))::float8 AS wall_seconds FROM unnest(busy) span) wall
+LATERAL (SELECT extract(epoch FROM sum(upper(span) - lower(span))) AS wall_seconds FROM unnest(busy) span) wall
 WHERE r.kind = 'ablation' AND (scope = 'overall' OR name IS NOT NULL)
 ORDER BY r.started_at, run_id, scope DESC, first_position;
 COMMENT ON VIEW surgeon.ablation_summary IS 'Each ablation overall, by difficulty and by database. Accuracies are from 0 to 1.';

@@ -121,10 +121,10 @@ def test_c_b_and_a_are_read_off_one_trace(user, model):
     )
     assert (total.set_accuracy_c, total.set_accuracy_b, total.set_accuracy_a) == (0.2, 0.4, 0.6)
     assert (total.failed_c, total.failed_b, total.failed_a) == (7, 4, 2)
-    assert (total.healed, total.regressed, total.p_value) == (4, 0, pytest.approx(0.125))
+    assert (total.healed, total.regressed, total.p_value) == (4, 0, 0.125)
     assert [rows[name].accuracy_a for name in rows] == [0.5, 0.2, 0.8, 0.6, 0.4]
     assert 0 < total.p50_ms <= total.p95_ms < total.wall_seconds * 1000
-    assert total.questions_per_minute == pytest.approx(600 / total.wall_seconds)
+    assert total.questions_per_minute == pytest.approx(600 / total.wall_seconds, rel=0.01)
     assert total.peak_memory_mb > 0
     manifest = "SELECT schema_name, table_name, row_count FROM surgeon.ablation_manifest ORDER BY 3"
     assert user.tuples(manifest) == [("South Side", "numbers", 2), ("north", "numbers", 3)]
