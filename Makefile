@@ -3,29 +3,36 @@ PG_CONFIG ?= pg_config
 VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" sql_surgeon.control)
 SQL_PARTS := $(sort $(wildcard sql/*.sql))
 COMMIT = $(shell cat COMMIT 2> /dev/null || git describe --always --dirty --abbrev=12 --exclude "*" 2> /dev/null || echo unknown)
+UPGRADES := $(wildcard sql/upgrades/*.sql)
 VENV := build/venv
+DIST := sql_surgeon-$(VERSION)
+PYTEST_ARGS ?= -n 2
 
 # Looked up when used: on a fresh machine, `make setup` has yet to install the server.
 EXTENSION_DIR = $(shell $(PG_CONFIG) --sharedir)/extension
 LIBRARY_ROOT = $(shell $(PG_CONFIG) --pkglibdir)/sql_surgeon
 LIBRARY = $(LIBRARY_ROOT)/$(VERSION)
 SERVER_PYTHON ?= $(shell sh tools/server-python.sh $(PG_CONFIG))
+FILL_IN = sed -e 's|@LIBRARY@|$(LIBRARY)|g' -e 's|@VERSION@|$(VERSION)|g' -e 's|@COMMIT@|$(COMMIT)|g'
+PURE_WHEELS := --quiet --no-deps --only-binary :all: --platform any -r requirements.txt
 
 export PG_CONFIG
 export PYTHONDONTWRITEBYTECODE = 1
 
-.PHONY: help install uninstall setup demo psql test lint benchmark clean
+.PHONY: help install uninstall setup demo psql test test-versions lint benchmark benchmark-growth dist wheels clean
 
 help:
 	@echo "make install | uninstall   the extension, for the server of PG_CONFIG"
 	@echo "make demo | psql           try it on a private cluster"
 	@echo "make test | benchmark      check it, or measure it, on a private cluster"
+	@echo "make test-versions         the tests on PostgreSQL 15, 17 and 18"
+	@echo "make dist | wheels         an archive; the libraries, for a machine with no network"
 
 build/libraries: requirements.txt
 	@test -n "$(SERVER_PYTHON)"
 	rm -rf $@ $@.part
-	$(SERVER_PYTHON) -m pip install --quiet --no-compile --no-deps --only-binary :all: \
-		--platform any --target $@.part -r requirements.txt
+	$(SERVER_PYTHON) -m pip install --no-compile --target $@.part $(PURE_WHEELS) \
+		$(if $(wildcard wheels),--no-index --find-links wheels)
 	rm -rf $@.part/bin && mv $@.part $@
 
 # The server cannot write to the library, so its bytecode is compiled here.
@@ -35,8 +42,10 @@ install: build/libraries
 	umask 022 && mkdir -p "$(DESTDIR)$(EXTENSION_DIR)" "$(DESTDIR)$(LIBRARY)"
 	cp -R build/libraries/. python/sql_surgeon "$(DESTDIR)$(LIBRARY)"
 	$(SERVER_PYTHON) -m compileall -q -j 0 -d "$(LIBRARY)" "$(DESTDIR)$(LIBRARY)"
-	sed -e 's|@LIBRARY@|$(LIBRARY)|g' -e 's|@VERSION@|$(VERSION)|g' -e 's|@COMMIT@|$(COMMIT)|g' \
-		$(SQL_PARTS) > "$(DESTDIR)$(EXTENSION_DIR)/sql_surgeon--$(VERSION).sql"
+	$(FILL_IN) $(SQL_PARTS) > "$(DESTDIR)$(EXTENSION_DIR)/sql_surgeon--$(VERSION).sql"
+	for step in $(UPGRADES); do \
+		$(FILL_IN) $$step $(lastword $(SQL_PARTS)) > "$(DESTDIR)$(EXTENSION_DIR)/sql_surgeon--$${step##*/}"; \
+	done
 	cp sql_surgeon.control "$(DESTDIR)$(EXTENSION_DIR)"
 	chmod -R u=rwX,go=rX "$(DESTDIR)$(LIBRARY)" "$(DESTDIR)$(EXTENSION_DIR)"/sql_surgeon*
 
@@ -65,10 +74,23 @@ lint: $(VENV)
 	$(VENV)/bin/mypy
 
 test: setup lint
+	@sh tools/setup.sh browser
 	$(VENV)/bin/pytest $(PYTEST_ARGS)
+
+test-versions: test
+	@sh tools/test-versions.sh $(VENV)/bin/pytest $(PYTEST_ARGS)
 
 benchmark: setup $(VENV)
 	@$(VENV)/bin/python -m tools.benchmark $(BENCHMARK_ARGS)
+
+# Of the last commit, and so without what is not yet committed.
+dist:
+	mkdir -p build
+	git archive --prefix $(DIST)/ --add-virtual-file "$(DIST)/COMMIT:$$(git rev-parse --short=12 HEAD)" \
+		--output build/$(DIST).zip HEAD
+
+wheels:
+	python3 -m pip download --dest $@ $(PURE_WHEELS)
 
 clean:
 	rm -rf build

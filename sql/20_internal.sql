@@ -1,27 +1,6 @@
 -- These functions run under the caller's search_path, which the caller's query needs.
 -- So each either qualifies every name and operator, or pins the path for itself.
 
-CREATE FUNCTION surgeon._python(name text, arguments text) RETURNS text
-LANGUAGE plpython3u AS $python$
-    import sys
-
-    # All PL/Python in a backend shares one interpreter, so our libraries are on its path only meanwhile.
-    sys.path.insert(0, "@LIBRARY@")
-    try:
-        import sql_surgeon.entry
-
-        if sql_surgeon.__version__ != "@VERSION@":
-            plpy.error(
-                f"this session has loaded sql_surgeon {sql_surgeon.__version__}, and the extension is @VERSION@",
-                sqlstate="55000",
-                hint="Reconnect.",
-            )
-        return sql_surgeon.entry.call(name, arguments)
-    finally:
-        sys.path.remove("@LIBRARY@")
-$python$;
-COMMENT ON FUNCTION surgeon._python IS 'Internal: calls the Python package.';
-
 CREATE FUNCTION surgeon._call(name text, arguments json) RETURNS jsonb
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -107,3 +86,9 @@ CREATE TABLE surgeon._privileges (
     PRIMARY KEY (purpose, privilege)
 );
 COMMENT ON TABLE surgeon._privileges IS 'Internal: what grant_usage() and grant_read() grant.';
+
+INSERT INTO surgeon._privileges VALUES
+    ('usage', 'EXECUTE ON FUNCTION surgeon._call, surgeon._python, surgeon._run, surgeon._record'),
+    ('usage', 'SELECT, INSERT ON surgeon.diagnoses, surgeon.findings, surgeon.recommendations, surgeon.attempts'),
+    ('usage', 'DELETE ON surgeon.diagnoses'),
+    ('usage', 'USAGE ON SEQUENCE surgeon.diagnoses_id_seq');

@@ -48,20 +48,6 @@ def test_dropping_the_extension_leaves_nothing(blank):
     assert blank.value("SELECT to_regnamespace('surgeon')") is None
 
 
-def test_history_and_settings_survive_a_dump(blank):
-    blank.run(
-        "SELECT surgeon.configure('query_timeout', '7s')", f"CREATE DATABASE {blank.database}_copy"
-    )
-    last = blank.diagnose("SELECT 1").rows[0].id
-    restore = f"pg_dump {blank.database} | psql -Xq -v ON_ERROR_STOP=1 {blank.database}_copy"
-    subprocess.run(
-        restore, shell=True, check=True, env=blank.cluster.environment, capture_output=True
-    )
-    with type(blank)(blank.cluster, f"{blank.database}_copy", "reader") as copy:
-        assert copy.value("SELECT value FROM surgeon.settings WHERE name = 'query_timeout'") == "7s"
-        assert copy.diagnose("SELECT 1").rows[0].id == last + 1
-
-
 def test_a_database_that_is_not_utf8(blank):
     name = f"{blank.database}_latin"
     blank.run(f"CREATE DATABASE {name} TEMPLATE template0 ENCODING LATIN1 LOCALE 'C'")

@@ -51,6 +51,11 @@ class Cluster:
             "PGPORT": "5432",
         }
 
+    def install(self, source: Path) -> None:
+        server = f"PG_CONFIG={self.binaries / 'pg_config'}"
+        command = ["make", "-s", "-C", str(source), "install", server, "DESTDIR="]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
     def run(self, program: str, *arguments: str | Path) -> None:
         """One of the server's programs, which refuse to run as root."""
         owner = self.home.stat()
@@ -98,11 +103,14 @@ def make_home(path: Path) -> Path:
 
 
 @contextmanager
-def private_cluster(settings: Mapping[str, str] | None = None) -> Iterator[Cluster]:
+def private_cluster(
+    settings: Mapping[str, str] | None = None, source: Path = PROJECT
+) -> Iterator[Cluster]:
     with tempfile.TemporaryDirectory(prefix="surgeon-") as directory:
         root = Path(directory)
         root.chmod(0o755)
         cluster = Cluster(_installation(root / "server"), make_home(root / "cluster"))
+        cluster.install(source)
         cluster.run(
             "initdb",
             "-D",
@@ -144,18 +152,7 @@ def _installation(root: Path) -> Path:
                     (target / entry.name).symlink_to(entry)
     finally:
         os.umask(mask)
-    binaries = root / binaries.relative_to("/")
-    install = [
-        "make",
-        "-s",
-        "-C",
-        str(PROJECT),
-        "install",
-        f"PG_CONFIG={binaries / 'pg_config'}",
-        "DESTDIR=",
-    ]
-    subprocess.run(install, check=True, stdout=subprocess.DEVNULL)
-    return binaries
+    return root / binaries.relative_to("/")
 
 
 def exit_on_signals() -> None:
