@@ -1,10 +1,10 @@
 """The query that the rules work on."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from sqlglot import exp
 
-from sql_surgeon.rewrites.nodes import STATEMENTS, is_star, own_nodes
+from sql_surgeon.rewrites.nodes import STATEMENTS, bare, is_star, own_nodes
 from sql_surgeon.rewrites.scope import Reference, Scope, Scopes, Source, output_name
 from sql_surgeon.rewrites.syntax import Span, Syntax, require
 from sql_surgeon.text.lexer import Edit
@@ -24,6 +24,14 @@ class Subject(Syntax):
 
     def resolve(self, node: exp.Expr) -> Reference:
         return self.scopes.resolve(node)
+
+    def equated(self, test: exp.Expr, side: Collection[Source]) -> tuple[Reference, Reference]:
+        """The two columns of an equality: one of `side`, and then one from elsewhere."""
+        require(isinstance(bare(test), exp.EQ))
+        a, b = self.resolve(bare(test).this), self.resolve(bare(test).expression)
+        own, other = (a, b) if a.source in side else (b, a)
+        require(own.source in side and other.source not in side and own.groups_like(other))
+        return own, other
 
     def fresh(self, stem: str) -> str:
         """A name, quoted, that means nothing yet in this query."""

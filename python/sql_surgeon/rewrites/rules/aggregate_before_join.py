@@ -73,10 +73,9 @@ def _grouped_child(
         raise Declined
     tests = operands(join.args["on"], exp.And)
     links = [bare(test) for test in tests if subject.scopes.sources_in(test) != {child}]
-    require(len(links) == 1 and isinstance(links[0], exp.EQ))
-    a, b = subject.resolve(links[0].this), subject.resolve(links[0].expression)
-    own, other = (a, b) if a.source is child else (b, a)
-    require(own.source is child and other.source is parent and own.groups_like(other))
+    require(len(links) == 1)
+    own, other = subject.equated(links[0], [child])
+    require(other.source is parent)
     filters = [test for test in tests if bare(test) is not links[0]]
     require(not any(map(can_fail, [*calls, *filters])))
     key, listed, edits = subject.fresh("group_key"), [], []

@@ -6,7 +6,7 @@ The aggregate is worked out once for each group. A count of no rows must still b
 from sqlglot import exp
 
 from sql_surgeon.rewrites.aggregates import plain_aggregates, value_for_no_rows
-from sql_surgeon.rewrites.nodes import bare, can_fail, conjuncts, has_only, subquery
+from sql_surgeon.rewrites.nodes import can_fail, conjuncts, has_only, subquery
 from sql_surgeon.rewrites.rewrite import Rewrite
 from sql_surgeon.rewrites.scope import Reference, Scope, Source
 from sql_surgeon.rewrites.subject import Subject
@@ -86,12 +86,8 @@ def _correlation(
         if subject.scopes.sources_in(test) <= set(inner.sources):
             filters.append(test)
             continue
-        require(isinstance(bare(test), exp.EQ))
-        a, b = subject.resolve(bare(test).this), subject.resolve(bare(test).expression)
-        own, other = (a, b) if a.source in inner.sources else (b, a)
-        require(
-            own.source in inner.sources and other.source in outer.sources and own.groups_like(other)
-        )
+        own, other = subject.equated(test, inner.sources)
+        require(other.source in outer.sources)
         pairs.append((own, other))
     require(pairs)
     return pairs, filters

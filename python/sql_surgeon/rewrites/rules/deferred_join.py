@@ -7,7 +7,7 @@ any.
 
 from sqlglot import exp
 
-from sql_surgeon.rewrites.nodes import bare, conjuncts, integer
+from sql_surgeon.rewrites.nodes import conjuncts, integer
 from sql_surgeon.rewrites.rewrite import Rewrite
 from sql_surgeon.rewrites.scope import Reference, Source
 from sql_surgeon.rewrites.subject import Subject
@@ -50,17 +50,11 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
 
 
 def _adds_only_columns(subject: Subject, main: Source, other: Source) -> bool:
-    on = bare(other.join.args["on"]) if other.join and other.join.args.get("on") else None
-    if not (isinstance(on, exp.EQ) and main.table and other.table):
+    on = other.join.args.get("on") if other.join else None
+    if not (on and main.table and other.table):
         return False
-    a, b = subject.resolve(on.this), subject.resolve(on.expression)
-    own, target = (a, b) if b.source is other else (b, a)
-    if not (
-        target.source is other
-        and own.source is not other
-        and other.has_key_in([target.name])
-        and own.groups_like(target)
-    ):
+    target, own = subject.equated(on, [other])
+    if not other.has_key_in([target.name]):
         return False
     return other.nullable or (
         own.source is main
