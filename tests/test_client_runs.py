@@ -1,12 +1,10 @@
-"""sql-surgeon eval, summarize and compare."""
+"""sql-surgeon eval, ablation, summarize and compare."""
 
 import signal
 
 import pytest
 
 from tests.command import SLOW, command, result, started, wait_for_sleepers
-
-pytestmark = pytest.mark.needs("hypopg")
 
 
 @pytest.fixture
@@ -16,6 +14,7 @@ def folder(tmp_path):
     return tmp_path
 
 
+@pytest.mark.needs("hypopg")
 def test_evaluate_summarize_and_compare(owner, folder):
     with owner.as_role("reader") as reader:
         good = result(reader, "eval", folder, "--workers", "2")
@@ -35,6 +34,7 @@ def test_evaluate_summarize_and_compare(owner, folder):
     assert 'no evaluation with id "nosuch"' in unknown.stderr
 
 
+@pytest.mark.needs("hypopg")
 def test_ctrl_c_stops_every_worker_and_the_run_resumes(owner, tmp_path):
     owner.run("CREATE TABLE pause AS SELECT 3600 AS seconds")
     for name in "abc":
@@ -48,3 +48,17 @@ def test_ctrl_c_stops_every_worker_and_the_run_resumes(owner, tmp_path):
     assert f"sql-surgeon eval --resume {run_id}" in told
     owner.run("UPDATE pause SET seconds = 0")
     assert result(owner, "eval", "--resume", run_id)["summary"]["succeeded"] == 3
+
+
+def test_an_ablation(blank, model):
+    blank.run(
+        "CREATE TABLE numbers AS SELECT 1 AS n",
+        "INSERT INTO surgeon.questions (question_set, schema_name, difficulty, question, gold_sql)"
+        " VALUES ('quiz', 'public', 'easy', 'Which numbers are there?', 'TABLE numbers')",
+    )
+    model.on("write", {"sql": "SELECT `n` FROM numbers"})
+    settings = [f"--set={name}={value}" for name, value in model.options.items()]
+    overall = result(blank, "ablation", "quiz", "-j", "2", *settings)["scopes"][0]
+    assert (overall["scope"], overall["accuracy_c"], overall["accuracy_a"]) == ("overall", 0, 1)
+    assert "wall_seconds" in command(blank, "summarize").stdout
+    assert command(blank, "eval", "--resume", overall["run_id"]).returncode == 2

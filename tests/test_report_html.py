@@ -114,7 +114,7 @@ def test_users_text_stays_text(blank):
 def test_an_error_is_marked_in_the_query(reader):
     reader.diagnose("SELECT '" + "\u00e9" * 1000 + "', amuont FROM purchase")
     report = latest(reader)
-    assert (report.sections, report.texts("mark")) == (["verdict", "query"], ["amuont"])
+    assert (report.texts("h1"), report.texts("mark")) == (["The query has an error"], ["amuont"])
     reader.diagnose(None)
     assert latest(reader).sections == ["verdict"]
 
