@@ -1,9 +1,12 @@
 """One question of an ablation: ask once, and read each configuration off the one trace."""
 
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 from sql_surgeon.database.protocol import Database
+from sql_surgeon.dialects import to_postgres
 from sql_surgeon.errors import INSUFFICIENT_PRIVILEGE, QUERY_CANCELED, QueryError, SqlError
 from sql_surgeon.evaluation.ablation_plan import Question
 from sql_surgeon.evaluation.answering import answer_of, gold_answer, in_schema
@@ -31,6 +34,7 @@ class _Verdict:
 
 def ablate(db: Database, question: Question, settings: Settings) -> Fields:
     """The item's status, its row of ablation_details, and its `results`."""
+    _load_libraries()
     with in_schema(db, question.schema_name):
         try:
             gold = _gold(db, question, settings)  # first, as a broken one should cost no tokens
@@ -57,6 +61,13 @@ def ablate(db: Database, question: Question, settings: Settings) -> Fields:
         "trace": [step.document for step in healing.trace],
         "results": list(results.values()),
     }
+
+
+@cache
+def _load_libraries() -> None:
+    """ask() loads these when it first needs them, which would count as one question's cost."""
+    import_module("sql_surgeon.llm.writing")
+    to_postgres("SELECT 1", "sqlite")
 
 
 def _gold(db: Database, question: Question, settings: Settings) -> Answer:
