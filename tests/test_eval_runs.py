@@ -125,7 +125,7 @@ def test_a_run_keeps_its_search_path_and_cost_settings(owner):
     assert owner.value("SELECT seq_page_cost FROM surgeon.eval_runs") == 3
 
 
-@pytest.mark.parametrize("limit", ["eval_statement_timeout", "eval_query_timeout", "query_timeout"])
+@pytest.mark.parametrize("limit", ["eval_statement_timeout", "eval_query_timeout"])
 def test_a_timeout_or_an_error_is_recorded_and_the_run_goes_on(owner, limit):
     add(owner, a="SELECT pg_sleep(60)", b="SELECT nope", c="DROP TABLE colour", d="SELECT 1")
     rows = results(owner, run(owner, **{limit: "2s" if limit == "eval_query_timeout" else "400ms"}))
@@ -134,6 +134,11 @@ def test_a_timeout_or_an_error_is_recorded_and_the_run_goes_on(owner, limit):
     ]  # fmt: skip
     assert rows["a"].limit_reached == limit
     assert "nope" in rows["b"].error
+
+
+def test_a_query_that_outlasts_query_timeout_still_gets_its_advice_costed(owner):
+    row = evaluated(owner, f"{BY_CUSTOMER} AND pg_sleep(60) IS NULL", query_timeout="200ms")
+    assert (row.status, row.limit_reached, row.l2_btree_recall) == ("success", "query_timeout", 1)
 
 
 def test_the_statement_limit_covers_planning_and_a_lock_is_not_waited_for(owner):

@@ -6,7 +6,6 @@ from sql_surgeon.database.protocol import Database
 from sql_surgeon.entry.stored import settings_of
 from sql_surgeon.errors import CallError
 from sql_surgeon.evaluation.evaluate import Result, Task, evaluate
-from sql_surgeon.evaluation.limits import evaluation_settings
 from sql_surgeon.settings import DEFINITIONS
 from sql_surgeon.trials.hypothetical import hypopg_schema
 from sql_surgeon.trials.session import open_session
@@ -32,11 +31,10 @@ def _check(db: Database, workload: str | None, queries: int, options: str | None
 
 def _query(db: Database, run_id: str, position: int, item: dict[str, str], options: str) -> Result:
     # The options hold what was stored when the run began, so what was stored since must not count.
-    chosen = json.loads(options)
     defaults = {name: None for name, known in DEFINITIONS.items() if not known.admin}
-    settings = evaluation_settings(settings_of(db, json.dumps(defaults | chosen)), chosen)
-    task = Task(item["query"], item["owner"], f"surgeon_eval_{run_id}_{position}")
-    result = evaluate(db, task, settings)
+    settings = settings_of(db, json.dumps(defaults | json.loads(options)))
+    task = Task(item["query"], item["owner"], settings, f"surgeon_eval_{run_id}_{position}")
+    result = evaluate(db, task)
     if "error" in result:
         db.notice(f"{item['name']}: {result['error']}")
     return result

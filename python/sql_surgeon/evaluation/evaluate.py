@@ -17,7 +17,13 @@ from sql_surgeon.errors import (
 from sql_surgeon.evaluation.agreement import agreement, labels
 from sql_surgeon.evaluation.clock import before_and_after
 from sql_surgeon.evaluation.costing import Costing
-from sql_surgeon.evaluation.limits import limit_reached, with_statement_limit
+from sql_surgeon.evaluation.limits import (
+    BUDGETS,
+    for_diagnosis,
+    for_evaluation,
+    limit_reached,
+    with_statement_limit,
+)
 from sql_surgeon.evaluation.meter import metered
 from sql_surgeon.evaluation.oracles import btree_candidates, gin_candidates, greedy
 from sql_surgeon.evaluation.real_indexes import RealIndexes, open_real_indexes, settle_row_counts
@@ -43,14 +49,15 @@ Result = dict[str, Any]  # by the columns of eval_results and eval_details
 class Task:
     query: str
     owner: str
+    settings: Settings
     index_prefix: str  # for the names of real indexes
 
 
-def evaluate(db: Database, task: Task, settings: Settings) -> Result:
+def evaluate(db: Database, task: Task) -> Result:
     """A failure is part of the result, beside the figures that were ready by then."""
     result: Result = {"status": "success", "notes": []}
-    db = with_statement_limit(db, settings.eval_statement_timeout)
-    with metered() as usage, open_session(db, settings) as session:
+    db = with_statement_limit(db, task.settings.eval_statement_timeout)
+    with metered() as usage, open_session(db, for_evaluation(task.settings)) as session:
         try:
             _steps(session, task, result)
         except SqlError as error:
@@ -87,9 +94,7 @@ def _steps(session: Session, task: Task, result: Result) -> None:
 
 
 def _diagnose(session: Session, task: Task, result: Result) -> Fix:
-    """As a user would get it. In an evaluation, in_place says only how indexes are costed."""
-    trial = "sandbox" if session.settings.trial == "sandbox" else "none"
-    settings = replace(session.settings, trial=trial, total_timeout=session.remaining)
+    settings = for_diagnosis(task.settings, session.remaining)
     with session.as_caller({"jit": session.server.jit}):
         diagnosis, fix = diagnosis_and_fix(session.db, Diagnosis(task.query), settings)
     result |= {"diagnosis_seconds": diagnosis.elapsed_ms / 1000, "notes": list(diagnosis.notes)}
@@ -103,10 +108,8 @@ def _diagnose(session: Session, task: Task, result: Result) -> Fix:
         "advice": [item.sql for item in diagnosis.recommendations],
         **{name: getattr(diagnosis, name) for name in _MODEL_FIGURES},
     }
-    if limit := limit_reached(diagnosis, fix, settings):  # its advice is still worth costing
-        result |= _timeout(limit)
-    elif any("search_timeout" in note for note in diagnosis.notes):  # a budget, not a failure
-        result["limit_reached"] = "search_timeout"
+    if limit := limit_reached(diagnosis, fix, task.settings):  # the advice is still worth costing
+        result |= {"limit_reached": limit} if limit in BUDGETS else _timeout(limit)
     return fix
 
 

@@ -1,6 +1,5 @@
-"""An evaluation's limits, in place of those of an interactive call."""
+"""An evaluation's limits, around those of each diagnosis."""
 
-from collections.abc import Collection
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, cast
@@ -10,30 +9,43 @@ from sql_surgeon.pipeline.fix import Fix
 from sql_surgeon.record import Diagnosis
 from sql_surgeon.settings import Settings
 
+# A diagnosis expects to reach these, and advises all the same.
+BUDGETS = ("query_timeout", "search_timeout")
 
-def evaluation_settings(settings: Settings, chosen: Collection[str]) -> Settings:
-    """A shorter query_timeout or total_timeout holds only if the user chose it."""
-    limits = {
-        "query_timeout": settings.eval_statement_timeout,
-        "total_timeout": settings.eval_query_timeout,
-    }
-    shorter: dict[str, Any] = {
-        name: min(limit, getattr(settings, name)) if name in chosen else limit
-        for name, limit in limits.items()
-    }
-    return replace(settings, **shorter)
+
+def for_evaluation(settings: Settings) -> Settings:
+    """For the costing and the timing."""
+    return replace(
+        settings,
+        query_timeout=settings.eval_statement_timeout,
+        total_timeout=settings.eval_query_timeout,
+    )
+
+
+def for_diagnosis(settings: Settings, seconds_left: float) -> Settings:
+    """As a user's call would have them. Here, in_place says only how indexes are costed."""
+    return replace(
+        settings,
+        query_timeout=min(settings.query_timeout, settings.eval_statement_timeout),
+        total_timeout=min(settings.total_timeout, seconds_left),
+        trial="none" if settings.trial == "in_place" else settings.trial,
+    )
 
 
 def limit_reached(diagnosis: Diagnosis, fix: Fix, settings: Settings) -> str | None:
-    """The limit, if any, that kept a diagnosis from running its query or hearing its model."""
-    if diagnosis.status == "timeout":
-        return "eval_query_timeout"
-    if fix.baseline.may_run and not diagnosis.timed:
-        if diagnosis.elapsed_ms < settings.query_timeout * 1000:
-            return "eval_query_timeout"
-        shorter = settings.query_timeout < settings.eval_statement_timeout
-        return "query_timeout" if shorter else "eval_statement_timeout"
-    return "llm_timeout" if diagnosis.model_error == "timeout" else None
+    """The setting, if any, that cut a diagnosis short."""
+    stopped = fix.baseline.may_run and not diagnosis.timed
+    limit = min(settings.query_timeout, settings.eval_statement_timeout)
+    if diagnosis.status == "timeout" or (stopped and diagnosis.elapsed_ms < limit * 1000):
+        shorter = settings.total_timeout < settings.eval_query_timeout
+        return "total_timeout" if shorter else "eval_query_timeout"
+    if stopped and limit == settings.eval_statement_timeout:
+        return "eval_statement_timeout"
+    if diagnosis.model_error == "timeout":
+        return "llm_timeout"
+    if stopped:
+        return "query_timeout"
+    return "search_timeout" if any("search_timeout" in note for note in diagnosis.notes) else None
 
 
 class _Limited:
