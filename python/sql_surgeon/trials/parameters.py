@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import pairwise
 
 from sql_surgeon.errors import INVALID_PARAMETER, CallError, QueryError
 from sql_surgeon.settings import json_text
-from sql_surgeon.text.lexer import Edit, Kind, Token, significant, spliced
+from sql_surgeon.text.lexer import Edit, Kind, Token, significant, spliced, with_depth
 from sql_surgeon.text.placeholders import restored
 from sql_surgeon.text.quoting import literal
 from sql_surgeon.trials.query import Query, prepared
@@ -104,9 +105,7 @@ def _inferred(session: Session, query: Query) -> Query:
         if isinstance(outcome, Query):
             return outcome
         tried = [(guess, _attempt(session, guess)) for guess in _guesses(query, outcome)]
-        better = [
-            (guess, result) for guess, result in tried if _progress(result) > _progress(outcome)
-        ]
+        better = [(guess, result) for guess, result in tried if _is_further(query, result, outcome)]
         if not better:
             break
         query, outcome = max(better, key=lambda pair: _progress(pair[1]))
@@ -137,8 +136,29 @@ def _guesses(query: Query, error: QueryError) -> Iterator[Query]:
             for t in query.tokens
             if t.kind is Kind.PARAMETER and query.types[_number(t) - 1] == UNKNOWN
         ]
-        for token in sorted(untyped, key=lambda t: abs(t.start - position))[:3]:
+        call = _call_at(query, position)
+        results = {
+            after for before, after in pairwise(query.tokens) if before.word in ("then", "else")
+        }
+        likely = [token for token in untyped if token in results and token.start in call][:1]
+        for token in likely + sorted(untyped, key=lambda t: abs(t.start - position))[:3]:
             yield from (typed(_number(token), name) for name in _GUESSES)
+
+
+def _call_at(query: Query, position: int) -> range:
+    """The characters of the arguments, if a function's name is at this position."""
+    rest = list(with_depth(token for token in query.tokens if token.start >= position - 1))
+    if len(rest) < 2 or rest[0][1].name is None or rest[1][1].text != "(":
+        return range(0)
+    return range(position, next((t.end for depth, t in rest[2:] if depth == 0), position))
+
+
+def _is_further(query: Query, result: Query | QueryError, error: QueryError) -> bool:
+    """A function's arguments are read before it, so a new error in them is the guess's fault."""
+    position = result.position if isinstance(result, QueryError) else None
+    if position and error.position and position - 1 in _call_at(query, error.position):
+        return False
+    return _progress(result) > _progress(error)
 
 
 def _progress(outcome: Query | QueryError) -> tuple[int, int]:

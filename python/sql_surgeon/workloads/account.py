@@ -102,11 +102,11 @@ class Account:
             gain += " It spares the checks of a foreign key a search of the table."
         if saved > 0:
             gain += (
-                f" This index should save {percent(saved / sum(m.total_ms for m in users))} of"
+                f" This index should save {_part(saved / sum(m.total_ms for m in users))} of"
                 f" {their} time"
             )
             whole = saved / self._total_ms
-            gain += f", and {percent(whole)} of the workload's." if whole >= _A_PERCENT else "."
+            gain += f", and {_part(whole)} of the workload's." if whole >= _A_PERCENT else "."
         if upkeep := self._upkeep(index):
             gain += f" It was charged for {upkeep}."
         if trial := self.solution.confirmations.get(index):
@@ -159,9 +159,7 @@ class Account:
         savings = {b: packing.saving(chosen, chosen | b) for b in packing.bundles(chosen)}
         notes: list[str] = []
         covered: set[Member] = set()
-        for bundle in sorted(
-            savings, key=lambda b: self.solution.price(b) / max(savings[b], 1e-300)
-        ):
+        for bundle in sorted(savings, key=lambda bundle: -savings[bundle] / len(bundle)):
             users = [m for m in self.members if m.expected(chosen | bundle).used & bundle]
             left = sum(self.solution.trials[member].ms for member in users)
             if savings[bundle] <= left * _NOTABLE or covered.issuperset(users):
@@ -203,6 +201,11 @@ def skipped_result(query: WorkloadQuery, error: SqlError) -> StatementResult:
     return StatementResult(
         *_identity(query), skipped=f"{error.sqlstate}: {clipped(str(error), 500)}"
     )
+
+
+def _part(share: float) -> str:
+    """No index saves all of the time."""
+    return percent(min(share, 1 - _A_PERCENT))
 
 
 def _identity(query: WorkloadQuery) -> tuple[str, str, int | None, float]:

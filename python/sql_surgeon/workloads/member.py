@@ -74,9 +74,18 @@ class Member:
         self._expected: dict[Indexes, Trial] = {}
 
     @property
+    def best_ms(self) -> float:
+        """By its fastest known plan."""
+        return min(trial.ms for trial in self.trials.values())
+
+    @property
     def best_call_ms(self) -> float:
-        """The forecast for one call, by its fastest known plan."""
-        return min(trial.ms for trial in self.trials.values()) / self._scale
+        """The bare forecast for one call, to set against another spelling's."""
+        return self.best_ms / self._scale
+
+    @property
+    def tables(self) -> Iterable[Table]:
+        return self._tested.keys()
 
     def rows_written(self, node: Node) -> float:
         """By one call, at a ModifyTable."""
@@ -87,15 +96,15 @@ class Member:
 
     def concerns(self, index: Index) -> bool:
         """The statement's plan could use it."""
+        if index.table not in self._tested:
+            return False
         if index not in self._concerns:
             self._concerns[index] = index in self._own or self._could_borrow(index)
         return self._concerns[index]
 
     def _could_borrow(self, index: Index) -> bool:
         lead = {column.name for column in index.shape.keys[0].expression.columns}
-        return index.stand_ins == (index.shape,) and bool(
-            lead & self._tested.get(index.table, set())
-        )
+        return index.stand_ins == (index.shape,) and bool(lead & self._tested[index.table])
 
     @property
     def join_indexes(self) -> Indexes:

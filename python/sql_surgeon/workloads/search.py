@@ -53,17 +53,17 @@ class _Search:
         self._until = session.elapsed + self._seconds
         self._verdicts: dict[Index, Rejection | Confirmation | None] = {}
         self._writes = writes
-        self._price = Prices(session, members, writes)
+        self._price = Prices(session, members, writes, NOTHING)
 
     def run(self) -> Solution:
         session, chosen = self._session, NOTHING
         try:
             self._seed()
-            for _ in range(_MOST_ROUNDS):
+            for turn in range(_MOST_ROUNDS):
                 last, chosen = chosen, self._checked(chosen)
                 self._try_exchanges(chosen)
                 chosen = self._checked(chosen)
-                if chosen == last and chosen:
+                if chosen == last and turn:
                     break
                 self._try_additions(chosen)
         except Timeout:
@@ -126,7 +126,7 @@ class _Search:
 
     def _checked(self, start: Indexes) -> Indexes:
         """The best set whose every index passed review, and whose every plan is known."""
-        self._price = Prices(self._session, self._members, self._writes)
+        self._price = Prices(self._session, self._members, self._writes, start)
         checked = [start] if not any(map(self._is_barred, start)) else [NOTHING]
         for _ in range(_MOST_CHECKS):
             chosen = self._reviewed(checked[-1])

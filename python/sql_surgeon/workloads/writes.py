@@ -11,9 +11,12 @@ from sql_surgeon.trials.session import Session
 from sql_surgeon.trials.what_if import Index
 from sql_surgeon.workloads.member import Member
 
-_ENTRY_MS = {"btree": 0.004, "hash": 0.004, "brin": 0.0005, "gist": 0.02, "gin": 0.04}
+_ENTRY_MS = {"btree": 0.002, "hash": 0.002, "brin": 0.0005, "gist": 0.01, "gin": 0.02}
 # For the table and for each of its indexes. Most of it is paid later, in WAL, bloat and vacuum.
 _LOST_HOT_MS = 0.1
+# An index on a column that is changed far more often than searched bloats, and its writers are
+# hurt in ways that no forecast shows. Only a vast saving makes up for that.
+_CHANGES_A_READ, _HOT_COLUMN_MS = 5, 20
 _SCANS = """
 SELECT sum(seq_scan + coalesce(idx_scan, 0))::float8 AS scans FROM pg_stat_all_tables
 WHERE relid = ANY (ARRAY(SELECT json_array_elements_text($1::json)::oid))
@@ -31,6 +34,7 @@ class Writes:
 
     def __init__(self, session: Session, members: Sequence[Member], seconds: float | None) -> None:
         self._session = session
+        self._members = members
         self._seconds = seconds
         self._calls: dict[Table, float] = defaultdict(float)
         self._entries: dict[Table, float] = defaultdict(float)
@@ -55,15 +59,16 @@ class Writes:
         counted = (activity.inserts, activity.updates - activity.hot_updates, activity.deletes)
         entries = max(self._entries[table], part * sum(max(0, n - table.rows) for n in counted))
         hot = max(sum(known.values()), part * activity.hot_updates)
+        each = _LOST_HOT_MS * (2 + max((len(leaf.indexes) for leaf in table.leaves), default=0))
         if any(known.values()):
             hit = sum(rows for changed, rows in known.items() if changed & index.shape.columns)
             lost = hot * hit / sum(known.values())
-        else:  # the counters do not say which columns change
+            if lost > _CHANGES_A_READ * sum(m.calls for m in self._members if m.concerns(index)):
+                each = _HOT_COLUMN_MS
+        else:  # the counters do not say which columns change, so it may be any one
             unindexed = table.columns.keys() - _indexed(table)
-            lost = hot * len(index.shape.columns & unindexed) / max(1, len(unindexed)) / 2
-        structures = 2 + max((len(leaf.indexes) for leaf in table.leaves), default=0)
-        ms = entries * _ENTRY_MS[index.shape.method] + lost * structures * _LOST_HOT_MS
-        return Upkeep(entries, lost, ms)
+            lost = hot * len(index.shape.columns & unindexed) / (1 + len(unindexed))
+        return Upkeep(entries, lost, entries * _ENTRY_MS[index.shape.method] + lost * each)
 
     def _part_of_counters(self, table: Table) -> float:
         """How much of the counters' period the workload stands for: by the clock, or by scans."""
