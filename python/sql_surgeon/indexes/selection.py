@@ -186,6 +186,10 @@ def _report(session: Session, search: Search, planner: Planner) -> None:
             f"The search for indexes ran out of time (search_timeout is {limit});"
             " this is its best so far."
         )
+    note_failures(session, planner)
+
+
+def note_failures(session: Session, planner: Planner) -> None:
     for index, reason in planner.failures.items():
         if len(index.shape.keys) == 1 and not index.shape.include and not index.shape.where:
             session.note(f"An index on {index} could not be tried: {reason}.")

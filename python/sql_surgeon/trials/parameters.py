@@ -165,6 +165,8 @@ def _progress(outcome: Query | QueryError) -> tuple[int, int]:
     """How far the server got. It looks for parameters with no type last, and in order."""
     if isinstance(outcome, Query):
         return 2, 0
+    if outcome.sqlstate in _UNMATCHED:
+        return 1, 0
     if outcome.sqlstate == _INDETERMINATE and not outcome.position:
         return 1, _named_in(outcome) or 0
     return 0, outcome.position or 0

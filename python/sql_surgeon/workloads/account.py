@@ -128,6 +128,11 @@ class Account:
         ]:
             share, trial = self._shares[member], self.solution.trials[member]
             action = "No advised index serves it."
+            if member.source.measured and _hides_constants(member):
+                action += (
+                    " An index on its expression would need the constants that"
+                    " pg_stat_statements leaves out. Store it in full with surgeon.add_query."
+                )
             if trial.used:
                 action = (
                     f"With {counted(len(trial.used), 'advised index', 'advised indexes')} its cost"
@@ -138,6 +143,7 @@ class Account:
                 yield Finding("statement", member.source.name, share, text, action)
 
     def notes(self) -> Iterator[str]:
+        slower = []
         for member, trial in self.solution.trials.items():
             if trial.cost > member.before.cost * _A_RISE:
                 yield (
@@ -145,12 +151,12 @@ class Account:
                     f" {number(member.before.cost)} to {number(trial.cost)}. Check it afterwards."
                 )
             elif trial.ms > member.before.ms:
-                yield (
-                    f"{member.source.label} may get slower: by our row counts,"
-                    " the plan that it would get"
-                    f" with {listed(map(str, in_order(trial.used)), 3)} is worse."
-                    " Check it afterwards."
-                )
+                slower.append(member)
+        if slower:
+            yield (
+                f"Check {_named(slower, len(slower))} afterwards. With these indexes the planner"
+                " takes a plan that costs less, but by our row counts is slower."
+            )
         yield from self._left_out()
 
     def _left_out(self) -> list[str]:
@@ -203,6 +209,12 @@ def skipped_result(query: WorkloadQuery, error: SqlError) -> StatementResult:
     )
 
 
+def _hides_constants(member: Member) -> bool:
+    """As in `body ->> $1 = $2`."""
+    tests = (t.expression.comparison for access in member.baseline.accesses for t in access.filters)
+    return any(test and test.left.columns and test.left.has_parameter for test in tests)
+
+
 def _part(share: float) -> str:
     """No index saves all of the time."""
     return percent(min(share, 1 - _A_PERCENT))
@@ -212,6 +224,6 @@ def _identity(query: WorkloadQuery) -> tuple[str, str, int | None, float]:
     return query.name, query.query, query.measured.queryid if query.measured else None, query.weight
 
 
-def _named(members: Sequence[Member]) -> str:
+def _named(members: Sequence[Member], most: int = _MOST_NAMED) -> str:
     names = (m.source.label if at < _MOST_QUOTED else m.source.name for at, m in enumerate(members))
-    return listed(names, _MOST_NAMED)
+    return listed(names, most)

@@ -47,6 +47,12 @@ def leaner(index: Index) -> Iterator[Index]:
             yield _index(index.table, shape)
 
 
+def overlap(one: Index, other: Index) -> bool:
+    """One of them could do all the other's work."""
+    a, b = one.shape, other.shape
+    return one.table is other.table and a.where == b.where and (a.covers(b) or b.covers(a))
+
+
 def _is_plain(index: Index) -> bool:
     shape = index.shape
     return shape.method == "btree" and not shape.where and not shape.has_expression

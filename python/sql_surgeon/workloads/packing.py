@@ -11,6 +11,7 @@ from sql_surgeon.indexes.search import Budget
 from sql_surgeon.text.lexer import Pause
 from sql_surgeon.trials.what_if import Index, Indexes, in_order
 from sql_surgeon.workloads.member import Member
+from sql_surgeon.workloads.merging import overlap
 from sql_surgeon.workloads.prices import Prices
 
 _BETTER = 1e-6  # of a step's price
@@ -61,7 +62,7 @@ class Packing:
     def bundles(self, chosen: Indexes) -> list[Indexes]:
         """What each better plan lacks, the most saving for its room first."""
         lacking = dict.fromkeys(
-            trial.used - chosen
+            _widest(trial.used - chosen)
             for member in self._members
             for now in [member.expected(chosen)]
             for trial in member.trials.values()
@@ -88,11 +89,11 @@ class Packing:
     def _with(self, chosen: Indexes, bundle: Indexes) -> Indexes:
         """The same set, if the bundle cannot be made to fit."""
         bundle -= chosen
-        wider = chosen | bundle
+        wider = (chosen | bundle) - _overlapping(chosen, bundle)
         displaced = frozenset(
             index
             for member in self._affected(bundle)
-            for index in member.expected(chosen).used - member.expected(wider).used
+            for index in (member.expected(chosen).used - member.expected(wider).used) & wider
         )
         if self.gain(chosen, wider) + self._price(displaced) <= 0:
             return chosen
@@ -131,3 +132,16 @@ class Packing:
     def _loss_for_room(self, indexes: Indexes, index: Index) -> float:
         room = self._budget.excess(indexes) - self._budget.excess(indexes - {index})
         return -self.gain(indexes, indexes - {index}) / max(room, 1e-9)
+
+
+def _overlapping(chosen: Indexes, bundle: Indexes) -> Indexes:
+    """No set holds an index beside another that could do all its work."""
+    return frozenset(old for old in chosen for new in bundle if overlap(old, new))
+
+
+def _widest(bundle: Indexes) -> Indexes:
+    kept: list[Index] = []
+    for index in reversed(in_order(bundle)):
+        if not any(overlap(index, other) for other in kept):
+            kept.append(index)
+    return frozenset(kept)

@@ -39,6 +39,7 @@ WHERE name = 'pg_stat_statements.track' AND has_parameter_privilege(name, 'SET')
 # Our functions, and what we run on users' tables. What reads catalogs alone shows in its plan.
 _OURS = re.compile(
     r"""\bsurgeon"?\."?\w+"?\s*\(  |  \bsurgeon_[0-9a-f]{32}\b  |  \bpg_temp\.
+      | \b(from|join|into|update)\s+"?surgeon"?\.
       | ^SELECT\ pg_catalog\.(json_build_array|to_json|json_agg)\(""",
     re.VERBOSE | re.IGNORECASE,
 )

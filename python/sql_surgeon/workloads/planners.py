@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from sql_surgeon.errors import QueryError
-from sql_surgeon.indexes.selection import GET_HYPOPG, beyond_hypopg, still_read_whole
+from sql_surgeon.indexes.selection import GET_HYPOPG, beyond_hypopg, note_failures, still_read_whole
 from sql_surgeon.trials.baseline import planned
 from sql_surgeon.trials.building import SamplePlanner
 from sql_surgeon.trials.hypothetical import HypotheticalPlanner, hypopg_schema
@@ -70,6 +70,8 @@ def planners(session: Session, members: Sequence[Member]) -> Iterator[None]:
             query = _on_real_tables(session, member) if sample else member.baseline.query
             member.planner = member.planner or HypotheticalPlanner(session, query)
         yield
+    for planner in filter(None, (member.planner for member in members)):
+        note_failures(session, planner)
 
 
 def _needs_copies(session: Session, member: Member) -> bool:

@@ -6,6 +6,7 @@ round then asks the planner about the best set, and about the changes to it that
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from sql_surgeon.errors import Timeout
 from sql_surgeon.indexes.review import Confirmation, Rejection, review
@@ -23,6 +24,7 @@ STATEMENTS_A_TIMEOUT = 40  # the search has search_timeout for so many
 _SHARE_OF_CALL = 0.6  # of what is left; the rest is for the last plans and the review
 _SHARE_FOR_ADDITIONS = 0.35
 _HEAVY = 0.03  # of the time that is left
+_MOST_RIVALS = 2
 _MOST_ROUNDS = 4
 _MOST_CHECKS = 3
 _SHARERS = 2  # a statement is asked about an index if so many like it could pay for it
@@ -201,11 +203,12 @@ class _Search:
             rest = chosen - {index}
             yield rest
             yield from (rest | {lean} for lean in leaner(index))
-            for rival in rivals:
-                if rival.table is index.table and rival.shape.keys[0] in index.shape.keys:
-                    yield rest | {rival}
-                    yield from (rest | {both} for _, both in merges(frozenset([index, rival])))
-                    break
+            akin = (
+                r for r in rivals if r.table is index.table and r.shape.keys[0] in index.shape.keys
+            )
+            for rival in islice(akin, _MOST_RIVALS):
+                yield rest | {rival}
+                yield from (rest | {both} for _, both in merges(frozenset([index, rival])))
         yield from ((chosen - pair) | {both} for pair, both in merges(chosen))
 
     def _waiting_gain(self, packing: Packing, chosen: Indexes) -> float:

@@ -34,7 +34,7 @@ ORDER BY value
 
 
 def with_likely_values(session: Session, query: Query, rows: float) -> Baseline:
-    """`rows` is what one call gave. The query keeps its types, so no value enters an index."""
+    """`rows` is what one call gave. The types stay, so no label becomes a partial index."""
     baseline = planned(session, _with_limits(query, rows))
     query, best = baseline.query, baseline.plan
     for parameter, values in list(_choices(session, baseline, rows))[:_MOST_PARAMETERS]:

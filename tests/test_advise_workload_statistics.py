@@ -1,0 +1,143 @@
+"""The workload that pg_stat_statements has recorded."""
+
+import pytest
+
+from tests.tuning import advise, statements
+
+pytestmark = pytest.mark.needs("pg_stat_statements")
+
+# Each is run as it stands, so the text that is read back is this server's own.
+TEXTS = (
+    "SELECT * FROM purchase WHERE placed_at > timestamp '2025-12-01' - interval '1' day",
+    "SELECT * FROM purchase WHERE placed_at > now() - '1 day'::interval AND store IN (1, 2, 3)",
+    "SELECT * FROM purchase WHERE placed_at < date '2025-01-01' + interval '1 2' day to hour",
+    "SELECT * FROM purchase WHERE placed_at < timestamp(0) '2025-01-01' AND amount < double precision '2'",
+    "SELECT * FROM purchase WHERE (NULL IS NULL OR store = 1) AND amount BETWEEN 5 - 1 AND 5 + 1",
+    "SELECT extract(year FROM placed_at), count(1) FROM purchase GROUP BY 1",
+    "SELECT date_trunc('day', placed_at), sum(1) FROM purchase GROUP BY date_trunc('day', placed_at)",
+    "SELECT DISTINCT amount / 1000 FROM purchase ORDER BY amount / 1000",
+    "SELECT CASE WHEN amount > 5 THEN 'a' ELSE 'b' END FROM purchase GROUP BY CASE WHEN amount > 5 THEN 'a' ELSE 'b' END",
+    "SELECT sum(CASE WHEN status <> 'a' AND status <> 'b' AND status <> 'c' THEN 1 ELSE 0 END) FROM purchase",
+    "SELECT id, 'x' AS a, NULL AS b, true AS c FROM customer WHERE id = ANY (ARRAY[1, 2]) ORDER BY 1 LIMIT 3 OFFSET 1",
+    "SELECT format('%s', id), concat(name, '!') FROM customer WHERE id = 1",
+    "SELECT facts ->> 'sku' FROM article WHERE id = 1 AND facts ? 'sku'",
+    "/* app */ WITH c AS (SELECT * FROM colour WHERE id > -1) SELECT * FROM c FETCH FIRST 1 ROWS ONLY",
+    "INSERT INTO colour VALUES (3, 'blue'), (4, 'grey') ON CONFLICT (id) DO UPDATE SET name = 'x'",
+)
+
+
+@pytest.fixture
+def dba(owner):
+    owner.run("CREATE SCHEMA monitoring", "CREATE EXTENSION pg_stat_statements SCHEMA monitoring")
+    return owner
+
+
+def repeat(user, times, *templates):
+    user.run(*(template.format(n) for n in range(1, times + 1) for template in templates))
+
+
+def test_the_reads_get_indexes_and_the_hot_column_gets_none(dba):
+    repeat(dba, 300, "UPDATE purchase SET amount = amount + 1 WHERE id = {}")
+    repeat(
+        dba,
+        10,
+        "SELECT * FROM purchase WHERE customer_id = {}",
+        "SELECT * FROM purchase WHERE amount = {}",
+    )
+    result = advise(dba)
+    assert result.indexes == ["purchase (customer_id)"]
+    assert "WHERE customer_id = $1" in result.text("index")
+    assert "purchase (amount) would speed up" in result.notes
+    recorded = dba.tuples(
+        "SELECT queryid, calls FROM monitoring.pg_stat_statements WHERE query ~ 'customer_id = '"
+    )
+    (served,) = (row for row in statements(result).values() if row.indexes)
+    assert (served.queryid, served.weight) in recorded
+
+
+def test_time_and_calls_decide(dba):
+    repeat(dba, 1, "SELECT * FROM purchase WHERE customer_id = {}")
+    repeat(dba, 60, "SELECT * FROM purchase WHERE amount = {}")
+    assert advise(dba, max_indexes=1).indexes == ["purchase (amount)"]
+    result = advise(dba, max_statements=1)
+    assert "Beyond max_statements" in result.notes
+    assert [row.weight for row in statements(result).values()] == [60]
+
+
+def test_normalised_texts_are_planned(dba):
+    dba.run(*TEXTS, "PREPARE p (int) AS SELECT * FROM customer WHERE id < $1", "EXECUTE p(1)")
+    rows = statements(advise(dba, max_indexes=0)).values()
+    assert [(row.query, row.skipped) for row in rows if row.skipped] == []
+    assert len(rows) == len(TEXTS) + 1
+
+
+def test_the_rows_of_past_calls_stand_in_for_the_constants(dba):
+    dba.table("job", "i AS id, hashint4(i) AS due, i % 2000 > 0 AS done, md5(i::text) AS body")
+    repeat(
+        dba,
+        5,
+        "SELECT * FROM job WHERE done = false",
+        "SELECT * FROM purchase WHERE amount > 9999{}",
+    )
+    assert [i.split(" WHERE")[0] for i in advise(dba).indexes] == [
+        "job (done)",
+        "purchase (amount)",
+    ]
+
+
+def test_a_constant_that_an_expression_index_needs_is_missed_aloud(dba):
+    repeat(dba, 3, "SELECT * FROM article WHERE facts ->> 'sku' = 's{}'")
+    assert "surgeon.add_query" in advise(dba).text("issue")
+
+
+def test_what_can_no_longer_be_planned_is_skipped_with_its_reason(dba):
+    dba.run("SELECT * FROM colour WHERE id = 1", "DROP TABLE colour")
+    assert 'relation "colour" does not exist' in advise(dba).notes
+
+
+def test_utility_statements_catalog_queries_and_our_own_are_left_out(dba):
+    dba.run(
+        "SET pg_stat_statements.track = 'all'",
+        "ANALYZE colour",
+        "EXPLAIN TABLE colour",
+        "TABLE pg_am",
+        "SELECT 1",
+    )
+    dba.run("SELECT * FROM colour WHERE id = 1")
+    dba.diagnose(
+        "SELECT * FROM purchase WHERE amount = 7 AND lower(remark) = 'x'", run_benchmark=True
+    )
+    advise(dba)
+    texts = {row.query for row in statements(advise(dba)).values()}
+    assert "SELECT * FROM colour WHERE id = $1" in texts
+    assert [
+        text for text in texts if "colour WHERE" not in text and "purchase WHERE amount" not in text
+    ] == []
+
+
+def test_an_absent_or_old_extension_gets_its_fix(blank):
+    assert "CREATE EXTENSION pg_stat_statements" in advise(blank).error
+    blank.run("CREATE EXTENSION pg_stat_statements VERSION '1.7'")
+    assert "ALTER EXTENSION pg_stat_statements UPDATE" in advise(blank).error
+
+
+def test_an_ordinary_role_is_told_what_it_may_not_read(dba):
+    dba.run("SELECT * FROM purchase WHERE amount = 7")
+    with dba.as_role("reader") as reader:
+        assert "USAGE on the schema monitoring" in advise(reader).error
+        dba.run("GRANT USAGE ON SCHEMA monitoring TO reader")
+        repeat(reader, 3, "SELECT * FROM purchase WHERE customer_id = {}")
+        result = advise(reader)
+        assert result.indexes == ["purchase (customer_id)"]
+        assert "pg_read_all_stats" in result.notes
+
+
+def test_a_superuser_skips_other_roles_where_they_own_functions(dba):
+    dba.run(
+        "CREATE FUNCTION theirs() RETURNS int RETURN 1", "ALTER FUNCTION theirs OWNER TO reader"
+    )
+    with dba.as_role("reader") as reader:
+        repeat(reader, 3, "SELECT * FROM purchase WHERE customer_id = {}")
+    assert "trust_other_roles" in advise(dba).notes
+    assert advise(dba).indexes == []
+    assert advise(dba, trust_other_roles=True).indexes == ["purchase (customer_id)"]
