@@ -25,6 +25,7 @@ SCENARIOS = (
 ONCE = (
     "test_a_cancel_at_any_moment_is_raised_and_leaves_nothing",
     "test_a_function_that_reads_the_table_while_planning",
+    "test_a_lateral_join_survives_a_bad_query",
     "test_on_a_standby",
     "test_rows_that_came_after_analyze",
     "test_the_callers_statement_timeout_still_ends_the_call",

@@ -50,7 +50,7 @@ def show_evaluation(connection: Connection, run_id: str, as_json: bool) -> None:
 
 
 def show_ablation(connection: Connection, run_id: str, as_json: bool) -> None:
-    sql = f"SELECT * FROM surgeon.ablation_summary WHERE {_IS_RUN} ORDER BY scope DESC, name"
+    sql = f"SELECT * FROM surgeon.ablation_summary WHERE {_IS_RUN}"  # the overall row is first
     scopes = connection.execute(sql, [run_id]).fetchall()
     if as_json:
         print(json_of({"run_id": run_id, "scopes": scopes}))
