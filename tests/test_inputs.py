@@ -56,9 +56,9 @@ def test_a_bad_query_gives_one_error_row_and_changes_nothing(reader, text, compl
 
 def test_a_lateral_join_survives_a_bad_query(reader):
     rows = reader.rows(
-        "SELECT q, kind FROM unnest(ARRAY['SELEC', 'SELECT 1']) q, LATERAL surgeon.diagnose(q)"
+        "SELECT q, kind FROM unnest(ARRAY['SELECT (', 'SELECT 1']) q, LATERAL surgeon.diagnose(q)"
     )
-    assert [tuple(row) for row in rows] == [("SELEC", "error"), ("SELECT 1", "summary")]
+    assert [tuple(row) for row in rows] == [("SELECT (", "error"), ("SELECT 1", "summary")]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pytest
 
 from tests.conftest import cloned
 from tests.scripted_model import Raw
+from tests.surgeon import ClientUser
 
 TABLES = """
 CREATE TABLE sensor (id int PRIMARY KEY, site text NOT NULL);
@@ -72,6 +73,12 @@ def test_a_rewrite_that_no_rule_knows_is_verified_and_adopted(plant, model):
     assert model.facts("advise")[0]["bottlenecks"] == ["a triangular join"]
     assert "same rows" in model.facts("review")[0]["results"][0]
     assert plant.traces() == before
+
+
+def test_the_engine_in_a_client_consults_the_model_too(plant, model):
+    model.on("advise", {"rewrite": WINDOWED})
+    with ClientUser(plant.cluster, plant.database, "postgres") as client:
+        assert client.diagnose(RUNNING, **model.options).statements("rewrite") == [WINDOWED]
 
 
 def test_the_model_is_told_the_plan_the_tables_and_what_the_rules_did(plant, model):
