@@ -166,9 +166,10 @@ class Account:
         notes: list[str] = []
         covered: set[Member] = set()
         for bundle in sorted(savings, key=lambda bundle: -savings[bundle] / len(bundle)):
-            users = [m for m in self.members if m.expected(chosen | bundle).used & bundle]
+            wider = chosen | bundle
+            users = [m for m in self.members if m.expected(wider).ms < m.expected(chosen).ms]
             left = sum(self.solution.trials[member].ms for member in users)
-            if savings[bundle] <= left * _NOTABLE or covered.issuperset(users):
+            if savings[bundle] <= left * _NOTABLE or covered.intersection(users):
                 continue
             covered.update(users)
             indexes = in_order(bundle)

@@ -1,6 +1,6 @@
 """One statement of a workload, and all that the planner has said about it so far."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -84,7 +84,7 @@ class Member:
         return self.best_ms / self._scale
 
     @property
-    def tables(self) -> Iterable[Table]:
+    def tables(self) -> Collection[Table]:
         return self._tested.keys()
 
     def rows_written(self, node: Node) -> float:
