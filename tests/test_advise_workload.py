@@ -224,6 +224,31 @@ def test_the_limits_end_the_call_with_a_note(reader):
     assert "total_timeout" in result.notes
 
 
+def test_an_index_as_large_as_its_table_is_advised_if_it_pays(blank):
+    blank.table("address", "md5(i::text) AS mail")
+    result = advise_on(blank, {"q": "SELECT * FROM address WHERE lower(mail) = 'x'"})
+    assert result.indexes == ["address (lower(mail))"]
+
+
+def test_extreme_weights_do_not_overflow(reader):
+    result = advise_on(reader, {"a": (BY_AMOUNT, 1e308), "b": (BY_NAME, 5e-324)})
+    assert result.indexes == ["purchase (amount)"]
+
+
+def test_a_cancel_ends_the_call_and_leaves_nothing(reader):
+    advise_on(reader, {"a": BY_AMOUNT})
+    store(
+        reader,
+        {f"q{n}": f"SELECT * FROM purchase WHERE amount = $1 AND store > {n}" for n in range(300)},
+    )
+    before = reader.traces()
+    reader.run("SET statement_timeout = '300ms'")
+    with pytest.raises(psycopg.errors.QueryCanceled):
+        advise(reader, "w")
+    reader.run("RESET statement_timeout")
+    assert reader.traces() == before
+
+
 def test_a_bad_call_raises(reader):
     with pytest.raises(psycopg.errors.InvalidParameterValue, match='no workload "nope"'):
         advise(reader, "nope")

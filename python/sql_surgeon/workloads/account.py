@@ -102,7 +102,7 @@ class Account:
             gain += " It spares the checks of a foreign key a search of the table."
         if saved > 0:
             gain += (
-                f" This index should save {_part(saved / sum(m.total_ms for m in users))} of"
+                f" This index should save {_part(saved / sum(m.before.ms for m in users))} of"
                 f" {their} time"
             )
             whole = saved / self._total_ms

@@ -27,7 +27,7 @@ _LOSS_AVERSION = 2
 # Time beyond this many forecasts went to locks, triggers or functions, where no index helps.
 _MOST_FORECASTS = 30
 _SHORTEST_DEADLINE = 1  # second. A cancel that comes together with a deadline is lost
-_HEAVIEST = 1e100  # so that no sum overflows
+_LIGHTEST, _HEAVIEST = 1e-100, 1e100  # so that no product leaves the range of a float
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Member:
         self._pool = pool
         self.source = source
         self.baseline = baseline
-        self.calls = min(source.weight, _HEAVIEST)
+        self.calls = min(max(source.weight, _LIGHTEST), _HEAVIEST)
         counts = count_rows(session, baseline, HedgedCardinalities)
         self._scorer = scorer_for(session, baseline, counts, 0)
         self._keys = foreign_keys.unindexed_keys(session, baseline)
@@ -60,12 +60,10 @@ class Member:
         self.candidates = frozenset(map(pool, wanted))
         self.planner: Planner | None = None
         self._first_ms = self._running_ms(WhatIf(baseline.plan, {}))
-        forecast = (self._first_ms + self._check_ms(NOTHING)) * self.calls
-        self.total_ms = source.measured.total_ms if source.measured else forecast
-        self._scale = self.calls * min(_MOST_FORECASTS, max(self.total_ms / forecast, 1e-9))
-        self.before = Trial(
-            NOTHING, NOTHING, baseline.plan.cost, forecast * self._scale / self.calls
-        )
+        call_ms = self._first_ms + self._check_ms(NOTHING)
+        self.total_ms = source.measured.total_ms if source.measured else call_ms * self.calls
+        self._scale = min(max(self.total_ms / call_ms, _LIGHTEST), self.calls * _MOST_FORECASTS)
+        self.before = Trial(NOTHING, NOTHING, baseline.plan.cost, call_ms * self._scale)
         self.trials = {NOTHING: self.before}
         self.useful = NOTHING  # the indexes that some plan has used
         self.planning_ms = baseline.plan.planning_ms

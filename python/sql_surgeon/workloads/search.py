@@ -7,6 +7,7 @@ round then asks the planner about the best set, and about the changes to it that
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from math import inf
 
 from sql_surgeon.errors import Timeout
 from sql_surgeon.indexes.review import Confirmation, Rejection, review
@@ -91,10 +92,6 @@ class _Search:
         confirmations = {i: v for i, v in self._verdicts.items() if isinstance(v, Confirmation)}
         return Solution(used, trials, confirmations, self._packing(), self._price)
 
-    @property
-    def _plans(self) -> int:
-        return sum(len(member.trials) for member in self._members)
-
     def _ask(self, member: Member, indexes: Indexes) -> Trial:
         self._session.progress(
             f"searching for indexes for {counted(len(self._members), 'statement')}"
@@ -159,9 +156,9 @@ class _Search:
         session = self._session
         until = session.elapsed + (self._until - session.elapsed) * _SHARE_FOR_ADDITIONS
         left = {member: member.expected(chosen).ms for member in self._members}
-        heavy = sum(left.values()) * _HEAVY
+        much = sum(left.values()) * _HEAVY
         for member in sorted(left, key=lambda member: -left[member]):
-            for offer in self._additions(member, chosen, singly=left[member] >= heavy):
+            for offer in self._additions(member, chosen, heavy=left[member] >= much):
                 if session.elapsed > until:
                     return
                 self._ask(member, offer)
@@ -174,13 +171,13 @@ class _Search:
             gain += packing.saving(chosen, chosen | other)
             self._probe(chosen, other, gain + waiting)
 
-    def _additions(self, member: Member, chosen: Indexes, *, singly: bool) -> Iterator[Indexes]:
+    def _additions(self, member: Member, chosen: Indexes, *, heavy: bool) -> Iterator[Indexes]:
         """Its own candidates on top of the set: a table at a time, then all together.
 
         Among several the planner takes the cheapest, which is neither the smallest nor the
-        fastest. So a statement that matters is also offered each one alone.
+        fastest. So a heavy statement is also offered each one alone, whatever its price.
         """
-        worth = member.expected(chosen).ms * _SHARERS
+        worth = inf if heavy else member.expected(chosen).ms * _SHARERS
         pool = frozenset(i for i in self._pool(member) - chosen if self._price([i]) < worth)
         for table in dict.fromkeys(index.table for index in reversed(in_order(pool))):
             offer = frozenset(index for index in pool if index.table is table)
@@ -190,7 +187,7 @@ class _Search:
                 yield from (chosen | {lean} for lean in leaner(index))
                 if self._budget.excess([*chosen, *picked]):
                     yield frozenset([index])
-            if picked and singly:
+            if picked and heavy:
                 yield from (chosen | {index} for index in in_order(offer))
         yield chosen | pool
 
