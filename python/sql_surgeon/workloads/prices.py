@@ -14,7 +14,7 @@ from sql_surgeon.workloads.writes import Writes
 _EACH_INDEX = 0.004
 _EACH_COLUMN = 0.001
 _EACH_EXTENSION = 0.02
-_SPACE = 1.5  # 1% more space must save this many percent of the time that is left
+_SPACE = 2  # 1% more space must save this many percent of the time that is left
 _ELSEWHERE = 0.02  # of the whole workload's price of space, at the least
 _WITHIN_A_BUDGET = 0.15  # of that: whoever sets max_index_mb has the room
 _MOST_LEFT = 3  # times the best known, or a poor set would price the better ones out
