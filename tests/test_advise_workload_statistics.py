@@ -21,6 +21,7 @@ TEXTS = (
     "SELECT id, 'x' AS a, NULL AS b, true AS c FROM customer WHERE id = ANY (ARRAY[1, 2]) ORDER BY 1 LIMIT 3 OFFSET 1",
     "SELECT format('%s', id), concat(name, '!') FROM customer WHERE id = 1",
     "SELECT facts ->> 'sku' FROM article WHERE id = 1 AND facts ? 'sku'",
+    "SELECT 1 + abs(hashint4(i)) % 7, 2 * 3 AS n FROM colour, generate_series(1, 3) i",
     "/* app */ WITH c AS (SELECT * FROM colour WHERE id > -1) SELECT * FROM c FETCH FIRST 1 ROWS ONLY",
     "INSERT INTO colour VALUES (3, 'blue'), (4, 'grey') ON CONFLICT (id) DO UPDATE SET name = 'x'",
 )

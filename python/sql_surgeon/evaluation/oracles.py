@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sql_surgeon.database.schema import Key, Shape, Table
 from sql_surgeon.evaluation.costing import Cost
-from sql_surgeon.indexes.kinds.trigram import _has_trigram
+from sql_surgeon.indexes.kinds.trigram import has_trigram
 from sql_surgeon.plan.access import Access, Accesses
 from sql_surgeon.plan.predicates import Predicate
 from sql_surgeon.text.quoting import identifier
@@ -89,7 +89,7 @@ def _stand_in(tests: Iterable[Predicate]) -> Shape | None:
     where = " AND ".join(
         f"({test.expression.local})"
         for test in tests
-        if test.operator in _PATTERNS and test.stands_alone and _has_trigram(test)
+        if test.operator in _PATTERNS and test.stands_alone and has_trigram(test)
     )
     return Shape((Key("1"),), where=where) if where else None
 

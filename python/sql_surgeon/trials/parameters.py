@@ -140,8 +140,9 @@ def _guesses(query: Query, error: QueryError) -> Iterator[Query]:
         results = {
             after for before, after in pairwise(query.tokens) if before.word in ("then", "else")
         }
-        likely = [token for token in untyped if token in results and token.start in call][:1]
-        for token in likely + sorted(untyped, key=lambda t: abs(t.start - position))[:3]:
+        arguments = [token for token in untyped if token.start in call]
+        nearest = sorted(arguments or untyped, key=lambda t: abs(t.start - position))[:3]
+        for token in [token for token in arguments if token in results][:1] + nearest:
             yield from (typed(_number(token), name) for name in _GUESSES)
 
 
@@ -154,10 +155,13 @@ def _call_at(query: Query, position: int) -> range:
 
 
 def _is_further(query: Query, result: Query | QueryError, error: QueryError) -> bool:
-    """A function's arguments are read before it, so a new error in them is the guess's fault."""
+    """A function's arguments are read before it, so a new error in them is the guess's fault.
+
+    One elsewhere comes later, even if it stands earlier: FROM is read before the select list.
+    """
     position = result.position if isinstance(result, QueryError) else None
-    if position and error.position and position - 1 in _call_at(query, error.position):
-        return False
+    if position and error.position and (call := _call_at(query, error.position)):
+        return position != error.position and position - 1 not in call
     return _progress(result) > _progress(error)
 
 

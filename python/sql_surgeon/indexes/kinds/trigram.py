@@ -23,7 +23,7 @@ def propose(need: Need) -> Iterator[Index]:
         plain_text = not column or column.is_plain_text
         if (
             plain_text
-            and _has_trigram(test)
+            and has_trigram(test)
             and not _b_tree_will_do(test)
             and need.share(test) < _MOST_KEPT
         ):
@@ -31,7 +31,7 @@ def propose(need: Need) -> Iterator[Index]:
             yield from alone_and_combined(need, "gin", key, test, "pg_trgm")
 
 
-def _has_trigram(test: Predicate) -> bool:
+def has_trigram(test: Predicate) -> bool:
     """Without one the whole index is read, though its stand-in would look good."""
     pattern = test.value.string if test.value else None
     return pattern is None or bool(_TRIGRAM.search(pattern))
