@@ -205,3 +205,27 @@ def test_without_hypopg_the_search_runs_on_a_sample(owner):
         assert not result.indexes
         assert "TEMP" in result.notes
         assert "CREATE EXTENSION hypopg" in result.notes
+
+
+@pytest.mark.needs("hypopg")
+@pytest.mark.parametrize(
+    "tables",
+    [
+        "purchase p, article a WHERE a.id = p.customer_id AND",
+        "purchase AS p INNER JOIN public.article AS a ON a.id = p.customer_id WHERE",
+    ],
+)
+def test_a_gin_on_a_later_table_can_turn_the_join_round(owner, tables):
+    owner.run("CREATE INDEX ON purchase (customer_id)", "CREATE INDEX ON purchase (status)")
+    query = f"SELECT p.id, a.body FROM {tables} p.status = 'open' AND a.title LIKE '%abcde%'"
+    result = owner.diagnose(query)
+    assert "article USING gin (title gin_trgm_ops)" in result.indexes
+    result.apply()
+    assert owner.plan(query)[0]["Plan"]["Total Cost"] < result.record.cost_before / 10
+
+
+def test_patterns_that_are_selective_only_together_share_a_gin(blank):
+    flags = "concat_ws(' ', CASE WHEN i % 7 = 0 THEN 'urgent' END, CASE WHEN i % 8 = 0 THEN 'foreign' END, CASE WHEN i % 9 = 0 THEN 'bulky' END, repeat('x', 99))"
+    blank.table("parcel", f"{flags} AS flags")
+    query = "SELECT * FROM parcel WHERE flags LIKE '%urgent%' AND flags LIKE '%foreign%' AND flags LIKE '%bulky%'"
+    assert blank.diagnose(query).indexes == ["parcel USING gin (flags gin_trgm_ops)"]

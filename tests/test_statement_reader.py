@@ -3,6 +3,7 @@ import random
 import pytest
 
 from sql_surgeon.errors import QueryError
+from sql_surgeon.text.from_list import with_first
 from sql_surgeon.text.lexer import joined, significant, tokenize
 from sql_surgeon.text.names import assigned_columns
 from sql_surgeon.text.quoting import free_name, identifier, literal
@@ -106,3 +107,20 @@ def test_free_names_fit_and_differ():
 def test_assigned_columns():
     sql = 'UPDATE t SET a = f(x, y), ("B", c) = (SELECT 1, z WHERE q = 1) WHERE id = 1'
     assert assigned_columns(significant(sql)) == {"a", "B", "c"}
+
+
+@pytest.mark.parametrize(
+    ("sql", "reordered"),
+    [
+        ("SELECT 1 FROM a, s.t b WHERE x OR y ORDER BY 1", "SELECT 1 FROM s.t b, a WHERE (x OR y) ORDER BY 1"),
+        ("SELECT 1 FROM a JOIN b ON (x) CROSS JOIN c", "SELECT 1 FROM b, a, c WHERE ((x))"),
+        ("SELECT 1 FROM b, a", None),
+        ("SELECT 1 FROM a LEFT JOIN b ON x", None),
+        ("SELECT 1 FROM a JOIN b USING (x)", None),
+        ("SELECT 1 FROM a, b, LATERAL (SELECT b.x) c", None),
+        ("SELECT 1 FROM a, b UNION SELECT 2", None),
+        ("DELETE FROM a USING b", None),
+    ],
+)  # fmt: skip
+def test_another_table_first(sql, reordered):
+    assert with_first(sql, significant(sql), "b") == reordered

@@ -20,6 +20,7 @@ from sql_surgeon.database.schema import (
 )
 from sql_surgeon.text.expression import Expression
 from sql_surgeon.text.names import without_schemas
+from sql_surgeon.text.quoting import identifier
 
 _ROW_OVERHEAD = 28
 _USABLE_PAGE_BYTES = 8168
@@ -78,6 +79,12 @@ class Catalog:
     def names_like(self, schema: str, stem: str) -> set[str]:
         """The names of relations and statistics objects that begin with `stem`."""
         return {row["name"] for row in self._db.query(queries.NAMES, schema, stem)}
+
+    def opclass(self, extension: str, name: str) -> str:
+        """As the caller must spell one of an extension's operator classes."""
+        created = self.created_extensions.get(extension)
+        hidden = created and created.schema not in self.search_path
+        return f"{identifier(created.schema)}.{name}" if created and hidden else name
 
     def view_definition(self, view: Table) -> str:
         return str(self._db.query(queries.VIEW_DEFINITION, str(view.oid))[0]["sql"]).rstrip(";")

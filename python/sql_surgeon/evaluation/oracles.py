@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sql_surgeon.database.schema import Key, Shape, Table
 from sql_surgeon.evaluation.costing import Cost
-from sql_surgeon.indexes.kinds.trigram import has_trigram
+from sql_surgeon.indexes.kinds.trigram import PATTERNS, has_trigram
 from sql_surgeon.plan.access import Access, Accesses
 from sql_surgeon.plan.predicates import Predicate
 from sql_surgeon.text.quoting import identifier
 from sql_surgeon.trials.session import Session
 from sql_surgeon.trials.what_if import Index, Indexes
 
-_PATTERNS = ("~~", "~~*", "~", "~*", "%", "%>", "%>>")
-_TRIGRAM_OPERATORS = (*_PATTERNS, "=")
+_TRIGRAM_OPERATORS = (*PATTERNS, "=")
 
 
 def greedy(cost: Callable[[Indexes], Cost], candidates: Sequence[Index]) -> list[Index]:
@@ -44,7 +43,7 @@ def btree_candidates(accesses: Accesses) -> list[Index]:
 
 def gin_candidates(session: Session, accesses: Accesses) -> list[Index]:
     """A trigram index can serve only a text column that is tested with one of its operators."""
-    found = []
+    found, opclass = [], session.catalog.opclass("pg_trgm", "gin_trgm_ops")
     for table, mentions in _by_table(accesses):
         groups = [g for access in mentions for g in _conjunctions(access.filters + access.joins)]
         for column in (column for column in table.columns.values() if column.is_plain_text):
@@ -52,7 +51,7 @@ def gin_candidates(session: Session, accesses: Accesses) -> list[Index]:
                 [t for t in group if t.column == column.name and t.operator in _TRIGRAM_OPERATORS]
                 for group in groups
             ]
-            shape = Shape((Key(identifier(column.name), opclass=_opclass(session)),), "gin")
+            shape = Shape((Key(identifier(column.name), opclass=opclass),), "gin")
             if any(served) and not _exists(table, shape):
                 stand_ins = tuple(dict.fromkeys(filter(None, map(_stand_in, served))))
                 found.append(Index(table, shape, extensions=("pg_trgm",), stand_ins=stand_ins))
@@ -89,13 +88,6 @@ def _stand_in(tests: Iterable[Predicate]) -> Shape | None:
     where = " AND ".join(
         f"({test.expression.local})"
         for test in tests
-        if test.operator in _PATTERNS and test.stands_alone and has_trigram(test)
+        if test.operator in PATTERNS and test.stands_alone and has_trigram(test)
     )
     return Shape((Key("1"),), where=where) if where else None
-
-
-def _opclass(session: Session) -> str:
-    """Spelled as the advice spells it, so that an index that both want is built once."""
-    created = session.catalog.created_extensions.get("pg_trgm")
-    hidden = created and created.schema not in session.catalog.search_path
-    return f"{identifier(created.schema)}.gin_trgm_ops" if created and hidden else "gin_trgm_ops"

@@ -12,7 +12,6 @@ from sql_surgeon.plan.cardinality import Cardinalities
 from sql_surgeon.plan.predicates import Predicate
 from sql_surgeon.text.expression import Expression
 from sql_surgeon.text.lexer import Kind
-from sql_surgeon.text.quoting import identifier
 from sql_surgeon.trials.effects import called_names
 from sql_surgeon.trials.what_if import Index
 
@@ -69,11 +68,6 @@ class Need:
         """The filters and joins with these operators that are selective enough."""
         tests = (*self.filters, *self.joins)
         return [t for t in tests if t.operator in operators and t.key and self.share(t) < SELECTIVE]
-
-    def opclass(self, extension: str, name: str) -> str:
-        created = self.catalog.created_extensions.get(extension)
-        hidden = created and created.schema not in self.catalog.search_path
-        return f"{identifier(created.schema)}.{name}" if created and hidden else name
 
     def index(self, shape: Shape, *tests: Predicate, kept: float = 1) -> Index:
         """One that hypopg can plan with as it is. `kept` is the share of rows that it holds."""

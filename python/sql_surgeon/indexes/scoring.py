@@ -18,7 +18,7 @@ PARTIAL_OR_RARE = 0.03  # such an index serves fewer other queries than a plain 
 ROUND_TRIP_MS = 0.3  # no client sees a gain below this
 PLANNING_EACH_INDEX = 0.08  # of the planning time without any
 FORECAST_FOR_CLOCK = 0.75  # forecasts run low
-PLANNER_WEIGHT = 0.1  # the planner's cost breaks ties and tempers the forecast's mistakes
+PLANNER_WEIGHT = 0.3  # the planner's cost breaks ties and tempers the forecast's mistakes
 
 
 @dataclass(frozen=True)

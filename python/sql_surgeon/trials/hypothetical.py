@@ -1,6 +1,7 @@
 """Plans with hypopg's indexes, which exist for the planner alone."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import replace
 
 from sql_surgeon.database.protocol import despite_cancel
@@ -8,11 +9,14 @@ from sql_surgeon.errors import INSUFFICIENT_PRIVILEGE, QueryError, Timeout
 from sql_surgeon.plan.grafting import graft
 from sql_surgeon.plan.tree import Node, Plan
 from sql_surgeon.text.expression import Expression
+from sql_surgeon.text.from_list import with_first
 from sql_surgeon.text.quoting import identifier, qualified
 from sql_surgeon.trials.query import PLAN, Query, explain
 from sql_surgeon.trials.session import Session
 from sql_surgeon.trials.what_if import Index, Indexes, WhatIf, in_order
 
+_MOST_TURNS = 3
+_WRONG_TEXT = "42"
 _MAY_USE = """
 SELECT has_schema_privilege(oid, 'USAGE') AS allowed FROM pg_namespace WHERE nspname = $1
 """
@@ -53,8 +57,7 @@ class HypotheticalPlanner:
         try:
             names = self._create([i for i in reversed(in_order(indexes)) if i not in self.failures])
             settings = {**self._query.settings, "hypopg.enabled": "on" if indexes else "off"}
-            plan = explain(self._session, replace(self._query, settings=settings), PLAN, seconds)
-            plan = self._with_overlooked(plan, names, until)
+            plan = self._best_plan(replace(self._query, settings=settings), names, until)
         except Timeout:
             raise
         except QueryError:
@@ -71,15 +74,37 @@ class HypotheticalPlanner:
             return None
         return WhatIf(plan, {name: names[name] for name in plan.index_names if name in names})
 
-    def _with_overlooked(self, plan: Plan, names: dict[str, Index], until: float) -> Plan:
+    def _best_plan(self, query: Query, names: dict[str, Index], until: float) -> Plan:
         """hypopg matches an expression or a predicate only on the first table of a query.
 
-        So each other table that is read whole is planned alone, and a better scan is put in.
+        So a filtered table gets its turn as the first where the joins allow it.
         """
-        overlooked = {name for name, index in names.items() if _is_positional(index)}
-        hosts = {
-            (leaf.schema, leaf.name) for name in overlooked for leaf in names[name].table.leaves
-        }
+        overlooked = {name: index for name, index in names.items() if _is_positional(index)}
+        hosts = _relations(index for index in overlooked.values() if index.probe)
+        plans = [explain(self._session, query, PLAN, until - self._session.elapsed)]
+        scans = [n for n in plans[0].nodes if n.relation in hosts and n.expressions("Filter")]
+        for scan in scans[:_MOST_TURNS]:
+            if plan := self._beginning_with(scan.alias, query, until):
+                used = (overlooked[name] for name in plan.index_names & overlooked.keys())
+                plans += [plan] * (scan.relation in _relations(used))
+        grafted = (self._with_overlooked(plan, overlooked, until) for plan in plans)
+        return min(grafted, key=lambda plan: plan.cost)
+
+    def _beginning_with(self, alias: str, query: Query, until: float) -> Plan | None:
+        if not (sql := with_first(query.sql, self._query.tokens, alias)):
+            return None
+        try:
+            return explain(
+                self._session, replace(query, sql=sql), PLAN, until - self._session.elapsed
+            )
+        except QueryError as error:
+            if not error.sqlstate.startswith(_WRONG_TEXT):  # a name in ON can become ambiguous
+                raise
+            return None
+
+    def _with_overlooked(self, plan: Plan, overlooked: dict[str, Index], until: float) -> Plan:
+        """Each other table that is read whole is planned alone, and a better scan is put in."""
+        hosts = _relations(overlooked.values())
         for place in [n.id - 1 for n in reversed(plan.of_type("Seq Scan")) if n.relation in hosts]:
             scan = plan.nodes[place]
             filters = scan.conditions("Filter")
@@ -157,6 +182,10 @@ class HypotheticalPlanner:
             " WHERE indexrelid <> ALL ($1::oid[])",
             "{" + ",".join(map(str, self._callers)) + "}",
         )
+
+
+def _relations(indexes: Iterable[Index]) -> set[tuple[str, str]]:
+    return {(leaf.schema, leaf.name) for index in indexes for leaf in index.table.leaves}
 
 
 def _is_positional(index: Index) -> bool:

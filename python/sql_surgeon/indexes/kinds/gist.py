@@ -45,7 +45,7 @@ def _nearest(need: Need, distance: Key) -> Iterator[Index]:
     key, extensions = expression_key(operand), []
     if column and column.category == "S":
         key, extensions = (
-            replace(key, opclass=need.opclass("pg_trgm", "gist_trgm_ops")),
+            replace(key, opclass=need.catalog.opclass("pg_trgm", "gist_trgm_ops")),
             ["pg_trgm"],
         )
     elif column and column.category in ("N", "D"):
