@@ -83,6 +83,9 @@ test-versions: test
 benchmark: setup $(VENV)
 	@$(VENV)/bin/python -m tools.benchmark $(BENCHMARK_ARGS)
 
+benchmark-growth: setup $(VENV)
+	@$(VENV)/bin/python -m tools.growth_benchmark
+
 # Of the last commit, and so without what is not yet committed.
 dist:
 	mkdir -p build

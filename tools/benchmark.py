@@ -100,13 +100,20 @@ def read_queries(path: Path, pattern: str) -> dict[str, str]:
 
 
 @contextmanager
-def own_database() -> Iterator[str]:
+def empty_database() -> Iterator[str]:
     with private_cluster(SETTINGS) as cluster:
         dsn = f"host={cluster.home} port=5432 user={SUPERUSER} dbname=postgres"
         with connect(dsn) as db:
             db.execute("CREATE EXTENSION sql_surgeon CASCADE; CREATE EXTENSION pg_trgm")
             with suppress(psycopg.errors.FeatureNotSupported, psycopg.errors.UndefinedFile):
                 db.execute("CREATE EXTENSION hypopg")
+        yield dsn
+
+
+@contextmanager
+def own_database() -> Iterator[str]:
+    with empty_database() as dsn:
+        with connect(dsn) as db:
             db.execute((PROJECT / "benchmark/schema.sql").read_text())
             db.execute("VACUUM ANALYZE")
         with connect(dsn) as db:

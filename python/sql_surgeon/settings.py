@@ -124,7 +124,7 @@ class Settings:
     )
     query_timeout: float = _setting(DURATION, "30s", "Limit on one execution of the query.")
     search_timeout: float = _setting(
-        DURATION, "10s", "Limit on the search, which then returns its best so far."
+        DURATION, "10s", "Limit on the search, for one query or for each 40 of a workload."
     )
     total_timeout: float = _setting(
         DURATION, "5min", "Limit on a whole call, which then returns what it has."

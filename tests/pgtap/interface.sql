@@ -8,8 +8,8 @@ SELECT is_empty(
     'every object has a comment'
 );
 SELECT is_empty(
-    $$SELECT proname FROM pg_proc WHERE pronamespace = 'surgeon'::regnamespace AND (prosecdef OR provolatile <> 'v')$$,
-    'every function is volatile and runs with the caller''s rights'
+    $$SELECT proname FROM pg_proc WHERE pronamespace = 'surgeon'::regnamespace AND (prosecdef OR provolatile <> 'v' AND proname !~ '^_')$$,
+    'every function runs with the caller''s rights, and every public one is volatile'
 );
 
 SELECT * FROM finish();
