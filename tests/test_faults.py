@@ -12,6 +12,8 @@ import pytest
 
 from tests import evaluations
 from tests.evaluations import wait_until
+from tests.surgeon import User
+from tools.cluster import Cluster, make_home
 
 SLOW = "SELECT * FROM purchase WHERE customer_id = 77"
 PATTERN = "SELECT * FROM customer WHERE name LIKE '%abcde%'"
@@ -243,3 +245,25 @@ def test_a_roles_objects_on_a_superusers_path_are_never_run(owner, model):
         "SELECT surgeon.grant_read('stranger'), surgeon.purge('0')",
     )
     assert "sprung" not in owner.notices
+
+
+def test_the_other_calls_on_a_standby_that_preloads_nothing(cluster, owner):
+    owner.run("CREATE EXTENSION pg_stat_statements")
+    evaluations.add(owner, slow=SLOW)
+    standby = Cluster(cluster.binaries, make_home(cluster.home.with_name(owner.database)))
+    standby.run("pg_basebackup", "-h", cluster.home, "-D", standby.data, "-R", "-c", "fast", "-N")
+    with (
+        standby.started({"shared_preload_libraries": ""}),
+        User(standby, owner.database, owner.role) as user,
+    ):
+        assert (
+            user.rows("SELECT * FROM surgeon.heal('SELECT amont FROM purchase')")[0].status
+            == "healed"
+        )
+        stored = user.rows("SELECT * FROM surgeon.advise_workload('w')")
+        has_hypopg = user.value("SELECT to_regproc('hypopg') IS NOT NULL")
+        assert [row.kind for row in stored if row.sql] == ["index"] * has_hypopg
+        recorded = user.rows("SELECT * FROM surgeon.advise_workload() WHERE kind = 'error'")
+        assert "shared_preload_libraries" in recorded[0].message
+        with pytest.raises(psycopg.errors.ReadOnlySqlTransaction):
+            evaluations.run(user, trial="in_place")

@@ -196,6 +196,18 @@ def test_a_rewrite_that_is_right_only_on_todays_data(plant, model, query, rewrit
     assert f"seeded with {seed}" in result.notes
 
 
+def test_a_wrong_write_never_reaches_the_real_table(plant, model):
+    def deleted():
+        plant.run("SELECT pg_stat_force_next_flush()")
+        return plant.value("SELECT pg_stat_get_tuples_deleted('route'::regclass)")
+
+    before = deleted()
+    model.on("advise", {"rewrite": "DELETE FROM route WHERE id > 0"}, {})
+    query = "DELETE FROM route WHERE md5(note) = 'none'"
+    assert "changed other rows" in plant.diagnose(query, execute_writes=True, **model.options).notes
+    assert deleted() == before
+
+
 def test_a_rewrite_may_rely_on_a_foreign_key(plant, model):
     rewrite = "SELECT r.id, sum(r.id) OVER (ORDER BY r.id) AS total FROM reading r JOIN sensor s ON s.id = r.sensor_id"
     model.on("advise", {"rewrite": rewrite})

@@ -21,7 +21,7 @@ from tests.scripted_model import (
     PROMPT_TOKENS,
     Raw,
     scripted_model,
-)  # fmt: skip
+)
 
 SLOW = "SELECT * FROM item WHERE n = 7"
 KEY = "sk-Qx7/very+secret-0123456789"
@@ -163,6 +163,13 @@ def test_a_passing_failure_is_retried_after_the_wait_that_it_asks_for(admin, mod
     model.on("identify", noted(Raw(429, "", {"Retry-After": 1})), noted(Raw(500)), {})
     assert admin.diagnose(SLOW, **model.options).record.model_error is None
     assert times[1] - times[0] >= 1
+
+
+def test_a_hanging_model_leaves_time_for_the_rest_of_the_call(admin, model):
+    model.on("identify", HANG)
+    result = admin.diagnose(SLOW, total_timeout="5s", llm_timeout="1h", **model.options)
+    assert (result.record.model_error, result.indexes) == ("timeout", ["item (n)"])
+    assert result.record.status == "success"
 
 
 def test_an_endpoint_that_is_down(admin):

@@ -12,7 +12,7 @@ from sql_surgeon.trials.what_if import Index, Indexes, WhatIf
 # A score is the logarithm of a time, so a charge of 0.05 asks an index to save 5%.
 EACH_INDEX = 0.05
 EACH_COLUMN = 0.015
-EACH_TABLE_OF_BYTES = 1.5  # so an index a quarter the size of the query's tables must save 28%
+EACH_TABLE_OF_BYTES = 1.85  # so an index a quarter the size of the query's tables must save 34%
 EACH_EXTENSION = 0.15
 PARTIAL_OR_RARE = 0.03  # such an index serves fewer other queries than a plain B-tree
 ROUND_TRIP_MS = 0.3  # no client sees a gain below this

@@ -4,7 +4,7 @@ import re
 
 from sql_surgeon.errors import QueryError, Refused, Timeout
 from sql_surgeon.settings import Settings
-from sql_surgeon.text.lexer import Kind, Token, tokenize
+from sql_surgeon.text.lexer import Kind, Token, readable_tokens
 from sql_surgeon.units import clipped
 
 _LONGEST_ERROR = 400
@@ -37,12 +37,11 @@ class Disclosure:
         if not self.redacts:
             return text
         parts, before, end = [], "", 0
-        try:
-            for token in tokenize(text):
-                parts.append(token.text if before in _NUMBERED else self._masked(token))
-                before, end = before if token.blank else token.text, token.end
-        except QueryError:  # an unterminated literal, which runs to the end
-            parts.append(self._mask(text[end:]))
+        for token in readable_tokens(text):
+            parts.append(token.text if before in _NUMBERED else self._masked(token))
+            before, end = before if token.blank else token.text, token.end
+        if unterminated := text[end:]:
+            parts.append(self._mask(unterminated))
         return "".join(parts)
 
     def restored(self, text: str) -> str:

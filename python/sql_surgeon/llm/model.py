@@ -31,8 +31,10 @@ _ENDINGS = {
 class Model:
     """Every failure is a ModelError, and no text that it gives holds the key."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, seconds: float | None = None) -> None:
+        """`seconds` is for all its calls, and by default all that the session has left."""
         self._session = session
+        self._until = session.elapsed + (session.remaining if seconds is None else seconds)
         self._endpoint = endpoint_of(session.settings)
         self._provider = PROVIDERS[self._endpoint.provider]
         self._refused: set[str] = set()
@@ -43,7 +45,7 @@ class Model:
         session, started = self._session, time.monotonic()
         session.progress(f"waiting for the model ({prompt.name})")
         self._sent_characters.update(prompt.message)
-        seconds = min(session.settings.llm_timeout, session.remaining)
+        seconds = min(session.settings.llm_timeout, self._until - session.elapsed)
         try:
             answer = prompt.answer(self._text(self._accepted(prompt, started + seconds)))
         except ModelError as error:

@@ -19,12 +19,15 @@ from sql_surgeon.trials.session import Session
 from sql_surgeon.trials.what_if import in_order
 from sql_surgeon.units import clipped, counted, duration, number
 
+_SHARE_OF_CALL = 0.7  # of what is left; statistics, settings and trials come afterwards
 _MOST_REMARKS = 3
 _LONGEST_REMARK = 300
 _MOST_TRIED = 10
 
 
 class Consultation:
+    _best: Option
+
     def __init__(self, session: Session, request: Diagnosis, model_name: str) -> None:
         self._session = session
         self._request = request
@@ -43,7 +46,7 @@ class Consultation:
             return chosen
         self._consulted = True
         try:
-            model = Model(session)
+            model = Model(session, session.remaining * _SHARE_OF_CALL)
             try:
                 self._converse(
                     Consultant(session, model, options.baseline, self._request.ddl), options
@@ -84,7 +87,7 @@ class Consultation:
             proposal = consultant.advise()
             if (statements := (proposal.indexes, proposal.rewrite)) in seen:
                 self._attempts.append(
-                    replace(self._attempts[-1], results=("It repeats an attempt.",))
+                    replace(self._attempts[-1], results=("It repeats an attempt.",), cost=None)
                 )
                 return
             seen.add(statements)

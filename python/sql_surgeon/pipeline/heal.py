@@ -1,9 +1,7 @@
 """surgeon.heal: run, and repair while that fails. Rules come first, then the model."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from sql_surgeon.database.protocol import Database
@@ -16,13 +14,13 @@ from sql_surgeon.errors import (
     QueryError,
     Refused,
     Timeout,
-)  # fmt: skip
+)
 from sql_surgeon.llm.endpoint import model_name
 from sql_surgeon.repairs.healing import Healing, Step
 from sql_surgeon.repairs.mending import LONGEST_MENDED, mend, parsed
 from sql_surgeon.repairs.relations import Relations
 from sql_surgeon.settings import Settings
-from sql_surgeon.text.lexer import Token, tokenize
+from sql_surgeon.text.lexer import Token, readable_tokens
 from sql_surgeon.text.statement import require_size
 from sql_surgeon.trials.baseline import Baseline, run_explain
 from sql_surgeon.trials.confinement import require_harmless_calls, require_users_relations
@@ -62,6 +60,7 @@ class Healer:
         self._session = session
         self._intent = intent
         self._given = given
+        self._given_tokens = [t for t in readable_tokens(given or "") if not t.blank]
         self._relations = Relations(session)
         self._model_error: str | None = None
         self._author: Author | None = None
@@ -76,14 +75,6 @@ class Healer:
             names = [(relation.schema, relation.name) for relation in shown]
             self._author = Author(self._session, names, self._intent, self._given)
         return self._author
-
-    @cached_property
-    def _given_tokens(self) -> list[Token]:
-        """As far as the text splits into tokens. Its strings and comments allow nothing."""
-        tokens: list[Token] = []
-        with suppress(QueryError):
-            tokens.extend(token for token in tokenize(self._given or "") if not token.blank)
-        return tokens
 
     def heal(self, first: Step, retries: int) -> Healing:
         """Each retry is one repair, which is then tried."""

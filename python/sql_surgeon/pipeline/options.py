@@ -178,7 +178,8 @@ class Options:
             )
         self._seconds_left = until - session.elapsed
         option = Option(baseline, selection, selection.best, tuple(notes))
-        return counts, replace(option, proposed=selection.best.indexes.intersection(proposed))
+        new = (i for i in usable if i in option.outcome.indexes - self.plain.outcome.indexes)
+        return counts, replace(option, proposed=frozenset(new))
 
 
 def _is_same_plan(one: Outcome, other: Outcome) -> bool:

@@ -15,7 +15,7 @@ from sql_surgeon.rewrites.rewrite import Rewrite
 from sql_surgeon.trials.baseline import Baseline, planned
 from sql_surgeon.trials.confinement import require_harmless_calls, require_same_relations
 from sql_surgeon.trials.session import Session
-from sql_surgeon.trials.verifier import difference_in_form
+from sql_surgeon.trials.verifier import Rows, difference_in_form, verify_seeded
 from sql_surgeon.trials.what_if import Index
 from sql_surgeon.units import clipped, duration, number
 
@@ -87,6 +87,10 @@ class Check:
             require_same_relations(session, original, baseline)
             if difference := difference_in_form(session, original, baseline):
                 raise Refused(difference)
+            # Timing a wrong write would lock rows that the original leaves alone.
+            seeded = baseline.plan.writes and verify_seeded(session, original, baseline)
+            if seeded and seeded.rows is not Rows.SAME:
+                raise Refused(seeded.detail)
         except Timeout:
             raise
         except QueryError as error:

@@ -15,7 +15,7 @@ from sql_surgeon.repairs import (
     quotes,
     slips,
     tables,
-)  # fmt: skip
+)
 from sql_surgeon.repairs.fault import Fault, Repair
 from sql_surgeon.repairs.relations import Relations
 from sql_surgeon.text.statement import read_statement

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from enum import Enum
 from string import ascii_lowercase, ascii_uppercase
 from typing import NamedTuple
@@ -104,6 +105,12 @@ def _enclosed(text: str, opening: str, start: int) -> Token:
         return Token(Kind.STRING, text[start : end + len(opening)], start)
     what = {"/*": "comment", '"': "quoted name"}.get(opening, "string")
     raise QueryError(SYNTAX_ERROR, f"unterminated {what}", position=start + 1)
+
+
+def readable_tokens(text: str) -> Iterator[Token]:
+    """Up to any string, name or comment that is never closed."""
+    with suppress(QueryError):
+        yield from tokenize(text)
 
 
 def significant(text: str, pause: Pause | None = None) -> list[Token]:

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 from sql_surgeon.errors import INSUFFICIENT_PRIVILEGE, QueryError
-from sql_surgeon.text.lexer import Token, tokenize, with_depth
+from sql_surgeon.text.lexer import Token, readable_tokens, with_depth
 from sql_surgeon.text.quoting import identifier
 from sql_surgeon.text.statement import QUERY_WORDS
 from sql_surgeon.trials.session import Session
@@ -119,9 +118,7 @@ def _schema(session: Session) -> str:
 
 def _query_in(text: str) -> str | None:
     """None for a utility statement. The calls of a prepared one count under its PREPARE."""
-    opening: list[Token] = []
-    with suppress(QueryError):
-        opening += islice((t for t in tokenize(text) if not t.blank), _OPENING_TOKENS)
+    opening = list(islice((t for t in readable_tokens(text) if not t.blank), _OPENING_TOKENS))
     if opening and opening[0].word == "prepare":
         return next((text[token.end :].lstrip() for token in _outer_as(opening)), None)
     return text if opening and opening[0].word in QUERY_WORDS else None

@@ -2,11 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from difflib import SequenceMatcher
-from itertools import groupby
+from itertools import groupby, takewhile
 
-from sql_surgeon.errors import QueryError
 from sql_surgeon.report.html.markup import Content, Html, tag
-from sql_surgeon.text.lexer import Kind, Token, tokenize
+from sql_surgeon.text.lexer import Kind, Token, readable_tokens
 from sql_surgeon.text.quoting import RESERVED
 
 _KEYWORDS = RESERVED | frozenset(
@@ -62,14 +61,7 @@ def _changes(old: list[Token], new: list[Token]) -> tuple[list[Token], list[Toke
 
 def _tokens(sql: str) -> list[Token]:
     """What cannot be read, or lies too far in, is one last token."""
-    tokens: list[Token] = []
-    try:
-        for token in tokenize(sql):
-            if token.start > _LONGEST_IN_COLOUR:
-                break
-            tokens.append(token)
-    except QueryError:
-        pass
+    tokens = list(takewhile(lambda t: t.start <= _LONGEST_IN_COLOUR, readable_tokens(sql)))
     end = tokens[-1].end if tokens else 0
     return [*tokens, Token(Kind.MARK, sql[end:], end)] if sql[end:] else tokens
 
