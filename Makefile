@@ -6,7 +6,8 @@ COMMIT = $(shell cat COMMIT 2> /dev/null || git describe --always --dirty --abbr
 UPGRADES := $(wildcard sql/upgrades/*.sql)
 VENV := build/venv
 DIST := sql_surgeon-$(VERSION)
-PYTEST_ARGS ?= -n 2
+# Another server may not be relocatable, and then its test clusters share one installation.
+PYTEST_ARGS ?= $(if $(filter pg_config,$(PG_CONFIG)),-n 2)
 
 # Looked up when used: on a fresh machine, `make setup` has yet to install the server.
 EXTENSION_DIR = $(shell $(PG_CONFIG) --sharedir)/extension
@@ -78,7 +79,7 @@ test: setup lint
 	$(VENV)/bin/pytest $(PYTEST_ARGS)
 
 test-versions: test
-	@sh tools/test-versions.sh $(VENV)/bin/pytest $(PYTEST_ARGS)
+	@sh tools/test-versions.sh $(VENV)/bin/pytest $(PYTEST_ARGS) -n 0
 
 benchmark: setup $(VENV)
 	@$(VENV)/bin/python -m tools.benchmark $(BENCHMARK_ARGS)

@@ -32,7 +32,14 @@ def statements(document):
     return [advice["sql"] for advice in document["recommendations"]]
 
 
-@pytest.mark.parametrize("query", [SLOW, DAY, "SELECT * FROM article WHERE title LIKE '%abcd%'"])
+@pytest.mark.parametrize(
+    "query",
+    [
+        SLOW,
+        "SELECT * FROM purchase WHERE id + 1 = 78",
+        "SELECT * FROM article WHERE title LIKE '%abcd%'",
+    ],
+)
 def test_without_the_extension_the_advice_is_the_same_and_has_no_history(reader, hosted, query):
     inside, outside = (result(user, "diagnose", "-c", query) for user in (reader, hosted))
     assert statements(inside) == statements(outside) != []

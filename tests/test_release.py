@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import zipfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -122,9 +123,20 @@ def archive(tmp_path):
     return source
 
 
+@contextmanager
+def cluster_from(source):
+    with private_cluster(source=source) as own:
+        try:
+            yield own
+        finally:  # for a server whose installation the other tests share
+            for script in own.extension_directory.glob(f"sql_surgeon--*{NEXT}.sql"):
+                script.unlink()
+            own.install(PROJECT)
+
+
 def test_the_archive_installs_and_a_later_version_upgrades_it(cluster, archive, model):
     assert (archive / "META.json").exists()
-    with private_cluster(source=archive) as own, User(own, "postgres", SUPERUSER) as admin:
+    with cluster_from(archive) as own, User(own, "postgres", SUPERUSER) as admin:
         admin.run("CREATE ROLE reader LOGIN", "CREATE EXTENSION sql_surgeon CASCADE")
         fill(admin, model)
         assert admin.diagnose(SLOW).indexes == ["item (n)"]
@@ -158,6 +170,6 @@ def test_the_archive_installs_and_a_later_version_upgrades_it(cluster, archive, 
         with restored(admin) as copy:
             assert_goes_on(copy)
 
-        shutil.rmtree(next(own.home.parent.rglob(f"sql_surgeon/{NEXT}")))
+        shutil.rmtree(own.directory("--pkglibdir") / "sql_surgeon" / NEXT)
         with admin.as_role(SUPERUSER) as fresh, pytest.raises(psycopg.Error, match="make install"):
             fresh.diagnose(SLOW)

@@ -1,7 +1,8 @@
 """A private PostgreSQL cluster with the extension installed, which is gone afterwards.
 
 PostgreSQL finds its files relative to its own binary. So a copy of the binary, beside links to
-the rest, is an installation of our own, and the machine's is never written to.
+the rest, is an installation of our own, and the machine's is never written to. The exception is
+conda's build, whose paths are fixed: the extension is installed into its environment.
 
     python3 -m tools.cluster COMMAND...   runs a command with PGHOST set to such a cluster
 """
@@ -34,8 +35,11 @@ class Cluster:
 
     @property
     def extension_directory(self) -> Path:
-        shared = subprocess.check_output([self.binaries / "pg_config", "--sharedir"], text=True)
-        return Path(shared.strip(), "extension")
+        return self.directory("--sharedir") / "extension"
+
+    def directory(self, option: str) -> Path:
+        command = [str(self.binaries / "pg_config"), option]
+        return Path(subprocess.check_output(command, text=True).strip())
 
     @property
     def environment(self) -> dict[str, str]:

@@ -76,9 +76,9 @@ class Catalog:
         rows = self._db.query(queries.FUNCTIONS, json.dumps(sorted(set(names))))
         return [Function(**row) for row in rows]
 
-    def names_like(self, schema: str, stem: str) -> set[str]:
-        """The names of relations and statistics objects that begin with `stem`."""
-        return {row["name"] for row in self._db.query(queries.NAMES, schema, stem)}
+    def has_name(self, schema: str, name: str) -> bool:
+        """Of a relation or a statistics object."""
+        return bool(self._db.query(queries.NAMED, schema, name))
 
     def opclass(self, extension: str, name: str) -> str:
         """As the caller must spell one of an extension's operator classes."""

@@ -155,12 +155,12 @@ FROM pg_proc JOIN pg_language l ON l.oid = prolang
 WHERE proname = ANY (ARRAY(SELECT json_array_elements_text($1::json)::name))
 """
 
-NAMES = """
-SELECT name FROM (
+NAMED = """
+SELECT FROM (
     SELECT relname, relnamespace FROM pg_class
     UNION ALL SELECT stxname, stxnamespace FROM pg_statistic_ext
 ) named (name, schema)
-WHERE schema = (SELECT oid FROM pg_namespace WHERE nspname = $1::name) AND starts_with(name, $2)
+WHERE schema = (SELECT oid FROM pg_namespace WHERE nspname = $1::name) AND name = $2::name
 """
 
 VIEW_DEFINITION = "SELECT pg_get_viewdef($1::oid) AS sql"

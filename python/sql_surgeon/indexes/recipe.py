@@ -10,8 +10,6 @@ from sql_surgeon.indexes.existing import invalid_twin
 from sql_surgeon.text.quoting import free_name, identifier, qualified
 from sql_surgeon.trials.what_if import Index
 
-_STEM_CHARACTERS = 10
-
 
 @dataclass(frozen=True)
 class Step:
@@ -25,7 +23,6 @@ class Recipes:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._taken: dict[str, set[str]] = {}
-        self._looked_up: set[tuple[str, str]] = set()
 
     def steps(self, index: Index) -> list[Step]:
         table, shape = index.table, index.shape
@@ -61,11 +58,10 @@ class Recipes:
         return qualified(table.schema, name), Step(sql, f"{purpose} it on {table.label}.")
 
     def free_name(self, schema: str, stem: str, suffix: str) -> str:
-        taken, start = self._taken.setdefault(schema, set()), stem[:_STEM_CHARACTERS]
-        if (schema, start) not in self._looked_up:
-            self._looked_up.add((schema, start))
-            taken |= self._catalog.names_like(schema, start)
-        return free_name(stem, suffix, taken)
+        taken = self._taken.setdefault(schema, set())
+        while self._catalog.has_name(schema, name := free_name(stem, suffix, taken)):
+            pass
+        return name
 
 
 def _attachable(partition: Table, shape: Shape) -> ExistingIndex | None:

@@ -1,7 +1,7 @@
 """What a query asks of each of its tables, read from a verbose plan."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
@@ -198,9 +198,10 @@ def sort_key(item: Expression, table: Table | None) -> Key:
 
 def _grouped_scans(plan: Plan, tables: Mapping[tuple[str, str], Table]) -> list[Access]:
     groups: dict[object, list[Node]] = defaultdict(list)
+    seen = Counter[object]()
     for node in plan.nodes:
         if node.relation and node.relation in tables and node.type != "ModifyTable":
-            groups[_group_of(node, tables[node.relation], groups)].append(node)
+            groups[_group_of(node, tables[node.relation], seen)].append(node)
     unclaimed = _parent_aliases(plan) if any(len(scans) > 1 for scans in groups.values()) else []
     accesses = []
     for scans in sorted(groups.values(), key=lambda scans: _numbered(scans[0].alias)[1]):
@@ -214,17 +215,15 @@ def _grouped_scans(plan: Plan, tables: Mapping[tuple[str, str], Table]) -> list[
     return accesses
 
 
-def _group_of(scan: Node, table: Table, groups: Mapping[object, list[Node]]) -> object:
+def _group_of(scan: Node, table: Table, seen: Counter[object]) -> object:
     append = next(
         (n for n in scan.ancestors() if n.type in ("Append", "Merge Append", *JOINS)), None
     )
     if table.kind != "p" or append is None or append.type in JOINS:
         return scan
     # The arms of a UNION ALL share an Append, so a partition seen again starts a new mention.
-    mention = 0
-    while any(seen.relation == scan.relation for seen in groups.get((append, table, mention), [])):
-        mention += 1
-    return append, table, mention
+    seen[append, scan.relation] += 1
+    return append, table, seen[append, scan.relation]
 
 
 def _parent_aliases(plan: Plan) -> list[str]:
