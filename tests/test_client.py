@@ -12,7 +12,6 @@ from tests.scripted_model import NAME
 from tools.cluster import PROJECT
 
 FIX = "CREATE INDEX CONCURRENTLY purchase_customer_id_idx ON public.purchase (customer_id)"
-DAY = "SELECT id FROM purchase WHERE date_trunc('day', placed_at) = '2024-03-01'"
 
 
 @pytest.fixture(params=["reader", "hosted"])
