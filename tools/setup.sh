@@ -23,6 +23,11 @@ install() {
 }
 
 if [ "${1:-}" = browser ]; then
+    # Playwright's own copy of Node needs it.
+    if command -v apt-get > /dev/null && [ -z "$(installed_version libatomic1)" ]; then
+        update_lists
+        install libatomic1
+    fi
     for program in chromium chromium-browser google-chrome; do
         ! command -v "$program" > /dev/null || exit 0
     done
