@@ -75,7 +75,7 @@ lint: $(VENV)
 	$(VENV)/bin/mypy
 
 test: setup lint
-	@sh tools/setup.sh browser
+	@sh tools/setup.sh tests
 	$(VENV)/bin/pytest $(PYTEST_ARGS)
 
 test-versions: test

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs the Debian packages that the demo and the tests need, if any is missing.
 #   setup.sh           the server
-#   setup.sh browser   Chromium, without which the tests of the pages are skipped
+#   setup.sh tests     git, and Chromium, without which the tests of the pages are skipped
 set -eu
 
 as_root() {
@@ -22,12 +22,13 @@ install() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" > /dev/null
 }
 
-if [ "${1:-}" = browser ]; then
-    # Playwright's own copy of Node needs it.
-    if command -v apt-get > /dev/null && [ -z "$(installed_version libatomic1)" ]; then
-        update_lists
-        install libatomic1
-    fi
+if [ "${1:-}" = tests ]; then
+    for package in git libatomic1; do  # the latter for Playwright's own copy of Node
+        if command -v apt-get > /dev/null && [ -z "$(installed_version $package)" ]; then
+            update_lists
+            install $package
+        fi
+    done
     for program in chromium chromium-browser google-chrome; do
         ! command -v "$program" > /dev/null || exit 0
     done

@@ -19,6 +19,8 @@ ROUND_TRIP_MS = 0.3  # no client sees a gain below this
 PLANNING_EACH_INDEX = 0.08  # of the planning time without any
 FORECAST_FOR_CLOCK = 0.75  # forecasts run low
 PLANNER_WEIGHT = 0.3  # the planner's cost breaks ties and tempers the forecast's mistakes
+# Between two spellings it says less: the cost with an index on an expression rests on a flat guess.
+PLANNER_WEIGHT_AMONG_FIXES = 0.1
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,11 @@ class Outcome:
     def plan(self) -> Plan:
         return self.what_if.plan
 
-    def score_at(self, measured_ms: float) -> float:
-        """With a time from the clock in place of the forecast."""
-        ms = measured_ms * FORECAST_FOR_CLOCK + ROUND_TRIP_MS
-        return self.score + (1 - PLANNER_WEIGHT) * log(ms / self.ms)
+    def score_among_fixes(self, measured_ms: float | None = None) -> float:
+        """With a time from the clock, if there is one, in place of the forecast."""
+        ms = self.ms if measured_ms is None else measured_ms * FORECAST_FOR_CLOCK + ROUND_TRIP_MS
+        charge = self.score - _slowness(self.ms, self.plan, PLANNER_WEIGHT)
+        return charge + _slowness(ms, self.plan, PLANNER_WEIGHT_AMONG_FIXES)
 
     @property
     def bytes(self) -> float:
@@ -56,8 +59,8 @@ class Scorer:
         planning = self.planning_ms * (1 + PLANNING_EACH_INDEX * len(indexes))
         running = self.forecast(what_if.plan, shapes)
         ms = running + planning + ROUND_TRIP_MS
-        speed = (1 - PLANNER_WEIGHT) * log(ms) + PLANNER_WEIGHT * log(what_if.plan.cost + 100)
-        return Outcome(indexes, what_if, ms, running, speed + self.charge(indexes))
+        score = _slowness(ms, what_if.plan, PLANNER_WEIGHT) + self.charge(indexes)
+        return Outcome(indexes, what_if, ms, running, score)
 
     def charge(self, indexes: Indexes) -> float:
         extensions = {name for index in indexes for name in index.extensions}
@@ -75,6 +78,10 @@ class Scorer:
             + EACH_TABLE_OF_BYTES * log(1 + added_bytes(index) / self.table_bytes)
             + PARTIAL_OR_RARE * bool(shape.where or shape.method != "btree")
         )
+
+
+def _slowness(ms: float, plan: Plan, planner_weight: float) -> float:
+    return (1 - planner_weight) * log(ms) + planner_weight * log(plan.cost + 100)
 
 
 def _as_planned(index: Index) -> Shape:

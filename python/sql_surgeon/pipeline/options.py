@@ -50,9 +50,9 @@ class Option:
 
     @property
     def score(self) -> float:
-        score = self.outcome.score
+        score = self.outcome.score_among_fixes()
         if self.timing and not self.outcome.indexes:
-            on_clock = self.outcome.score_at(self.timing.ms)
+            on_clock = self.outcome.score_among_fixes(self.timing.ms)
             score = on_clock if self.timing.plan else max(score, on_clock)
         score += log(1 + _NOT_WORTH_A_CHANGE_MS / max(self.ms, ROUND_TRIP_MS))
         score += ANY_INDEX * bool(self.outcome.indexes)
