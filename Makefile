@@ -5,6 +5,7 @@ SQL_PARTS := $(sort $(wildcard sql/*.sql))
 COMMIT = $(shell cat COMMIT 2> /dev/null || git describe --always --dirty --abbrev=12 --exclude "*" 2> /dev/null || echo unknown)
 UPGRADES := $(wildcard sql/upgrades/*.sql)
 VENV := build/venv
+LIBRARIES := build/libraries-$(firstword $(shell cksum requirements.txt))
 DIST := sql_surgeon-$(VERSION)
 # Another server may not be relocatable, and then its test clusters share one installation.
 PYTEST_ARGS ?= $(if $(filter pg_config,$(PG_CONFIG)),-n 2)
@@ -29,19 +30,20 @@ help:
 	@echo "make test-versions         the tests on PostgreSQL 15, 17 and 18"
 	@echo "make dist | wheels         an archive; the libraries, for a machine with no network"
 
-build/libraries: requirements.txt
+# Moved into place whole, and never changed afterwards: test clusters install at the same time.
+$(LIBRARIES):
 	@test -n "$(SERVER_PYTHON)"
-	rm -rf $@ $@.part
-	$(SERVER_PYTHON) -m pip install --no-compile --target $@.part $(PURE_WHEELS) \
-		$(if $(wildcard wheels),--no-index --find-links wheels)
-	rm -rf $@.part/bin && mv $@.part $@
+	part=build/part-$$$$ && trap 'rm -rf $$part' EXIT \
+		&& $(SERVER_PYTHON) -m pip install --no-compile --target $$part $(PURE_WHEELS) \
+			$(if $(wildcard wheels),--no-index --find-links wheels) \
+		&& rm -rf $$part/bin && { mv -T $$part $@ 2> /dev/null || test -d $@; }
 
 # The server cannot write to the library, so its bytecode is compiled here.
-install: build/libraries
+install: $(LIBRARIES)
 	@test -n "$(SERVER_PYTHON)"
 	rm -rf "$(DESTDIR)$(LIBRARY)"
 	umask 022 && mkdir -p "$(DESTDIR)$(EXTENSION_DIR)" "$(DESTDIR)$(LIBRARY)"
-	cp -R build/libraries/. python/sql_surgeon "$(DESTDIR)$(LIBRARY)"
+	cp -R $(LIBRARIES)/. python/sql_surgeon "$(DESTDIR)$(LIBRARY)"
 	$(SERVER_PYTHON) -m compileall -q -j 0 -d "$(LIBRARY)" "$(DESTDIR)$(LIBRARY)"
 	$(FILL_IN) $(SQL_PARTS) > "$(DESTDIR)$(EXTENSION_DIR)/sql_surgeon--$(VERSION).sql"
 	for step in $(UPGRADES); do \

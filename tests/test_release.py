@@ -117,10 +117,20 @@ def archive(tmp_path):
         f"git init -q && git add -A && {commit} && make -s dist", shell=True, check=True, cwd=clone
     )
     zipfile.ZipFile(clone / f"build/sql_surgeon-{VERSION}.zip").extractall(tmp_path)
-    source = tmp_path / f"sql_surgeon-{VERSION}"
-    shutil.copytree(PROJECT / "build/libraries", source / "build/libraries")  # spares a download
-    (source / "build/libraries").touch()
-    return source
+    return tmp_path / f"sql_surgeon-{VERSION}"
+
+
+def test_two_first_installations_at_once(archive, tmp_path):
+    targets = [tmp_path / "one", tmp_path / "other"]
+    makes = [
+        subprocess.Popen(["make", "-s", "install", f"DESTDIR={target}"], cwd=archive)
+        for target in targets
+    ]
+    assert [make.wait() for make in makes] == [0, 0]
+    one, other = ({path.relative_to(t) for path in t.rglob("*")} for t in targets)
+    assert one == other
+    assert "sqlglot" in {path.name for path in one}
+    assert len(list((archive / "build").iterdir())) == 1
 
 
 @contextmanager
