@@ -6,7 +6,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from sql_surgeon.evaluation.files import read_folder
+from sql_surgeon.workloads.files import read_folder
 
 QUERY = "-- caf\u00e9\nSELECT 'Gr\u00f6\u00dfe'\nFROM t;"
 

@@ -2,14 +2,18 @@
 
 from dataclasses import dataclass
 
+BAD_CHARACTER = "22021"
 INVALID_PARAMETER = "22023"
 READ_ONLY_TRANSACTION = "25006"
+UNDEFINED_SCHEMA = "3F000"
 INSUFFICIENT_PRIVILEGE = "42501"
 SYNTAX_ERROR = "42601"
 NOT_SUPPORTED = "0A000"
 LIMIT_EXCEEDED = "54000"
+NOT_READY = "55000"
 LOCK_NOT_AVAILABLE = "55P03"
 QUERY_CANCELED = "57014"
+NO_DATA = "P0002"
 INTERNAL_ERROR = "XX000"
 
 
@@ -23,6 +27,11 @@ class SqlError(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+    @property
+    def out_of_time(self) -> bool:
+        """One of our deadlines or lock_timeout struck, and nothing is wrong with the statement."""
+        return isinstance(self, Timeout) or self.sqlstate == LOCK_NOT_AVAILABLE
 
 
 class CallError(SqlError):

@@ -2,102 +2,26 @@
 
 import difflib
 import json
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from sql_surgeon.errors import INSUFFICIENT_PRIVILEGE, INVALID_PARAMETER, CallError
-
-SECONDS_IN = {"ms": 0.001, "s": 1, "min": 60, "h": 3600}
-LONGEST_DURATION = 24 * 3600
-
-
-@dataclass(frozen=True)
-class Type:
-    name: str
-    expected: str
-    parse: Callable[[str], Any]
-
-
-def _boolean(text: str) -> bool:
-    return {"true": True, "on": True, "false": False, "off": False}[text.strip().lower()]
-
-
-def _seconds(text: str) -> float:
-    amount, unit = re.findall(r"^\s*([\d.]+)\s*([a-z]*)\s*$", text)[0]
-    return _within(float(amount) * SECONDS_IN[unit or "ms"], 0.001, LONGEST_DURATION)
-
-
-def _within(value: float, low: float, high: float) -> float:
-    if not low <= value <= high:
-        raise ValueError(value)
-    return value
-
-
-def _whole(low: int, high: int) -> Type:
-    return Type(
-        "integer", f"a whole number from {low} to {high}", lambda t: _within(int(t), low, high)
-    )
-
-
-def _choice(*choices: str) -> Type:
-    expected = f"{', '.join(choices[:-1])} or {choices[-1]}"
-    return Type("choice", expected, lambda text: choices[choices.index(text)])
-
-
-def _text(text: str) -> str:
-    if not text.strip():
-        raise ValueError(text)
-    return text.strip()
-
-
-def _url(text: str) -> str:
-    """Every user can read a setting, so it has no room for a secret."""
-    if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", text.strip()):
-        raise ValueError(text)
-    return text.strip().rstrip("/")
-
-
-def _array(text: str) -> tuple[Any, ...]:
-    # Numbers stay as written: a float would round a long numeric.
-    value = json.loads(text, parse_float=Numeral)
-    if not isinstance(value, list):
-        raise ValueError(text)
-    return tuple(value)
-
-
-def _names(text: str) -> tuple[str | None, ...]:
-    names = _array(text)
-    if not all(name is None or isinstance(name, str) for name in names):
-        raise ValueError(text)
-    return names
-
-
-class Numeral(float):
-    """A JSON number that remembers its digits."""
-
-    def __init__(self, digits: str) -> None:
-        self.digits = digits
-
-
-def json_text(value: object) -> str:
-    """A decoded JSON value as JSON again, with every digit of its numbers."""
-    if isinstance(value, Numeral):
-        return value.digits
-    if isinstance(value, list):
-        return f"[{', '.join(map(json_text, value))}]"
-    return json.dumps(value, ensure_ascii=False)
-
-
-BOOLEAN = Type("boolean", "true or false", _boolean)
-DURATION = Type("duration", "a time from 1ms to 24h, such as '500ms', '30s' or '5min'", _seconds)
-MEGABYTES = Type("number", "a number of megabytes", lambda text: _within(float(text), 0, 1e9))
-VALUES = Type("array", 'a JSON array, such as [42, "pending"]', _array)
-NAMES = Type("array", 'a JSON array of type names, such as ["int", "text"]', _names)
-TEXT = Type("text", "text that is not empty", _text)
-URL = Type("text", "an http:// or https:// address, with no password or query string in it", _url)
-TEMPERATURE = Type("number", "a number from 0 to 2", lambda text: _within(float(text), 0, 2))
+from sql_surgeon.setting_types import (
+    BOOLEAN,
+    DURATION,
+    MEGABYTES,
+    NAMES,
+    TEMPERATURE,
+    TEXT,
+    URL,
+    VALUES,
+    Numeral,
+    Type,
+    choice,
+    text_of,
+    whole,
+)
 
 
 @dataclass(frozen=True)
@@ -135,19 +59,19 @@ class Settings:
         NAMES, None, "Types for $1, $2 and so on; null lets the server infer one."
     )
     trial: str = _setting(
-        _choice("none", "sandbox", "in_place"),
+        choice("none", "sandbox", "in_place"),
         "none",
         "Time the advice: none, sandbox (on copies) or in_place (blocks writers).",
     )
     sandbox_rows: int = _setting(
-        _whole(1, 100_000_000), "100000", "Most rows copied from one table."
+        whole(1, 100_000_000), "100000", "Most rows copied from one table."
     )
-    max_indexes: int | None = _setting(_whole(0, 1000), None, "Most indexes to advise.")
+    max_indexes: int | None = _setting(whole(0, 1000), None, "Most indexes to advise.")
     max_index_mb: float | None = _setting(
         MEGABYTES, None, "Most megabytes that the advised indexes may take together."
     )
     max_statements: int = _setting(
-        _whole(1, 100_000),
+        whole(1, 100_000),
         "100",
         "Most statements that advise_workload takes from pg_stat_statements.",
     )
@@ -164,11 +88,11 @@ class Settings:
         BOOLEAN, "false", "In an evaluation, also time each query before and after its advice."
     )
     questions_per_database: int | None = _setting(
-        _whole(1, 1_000_000), None, "Most questions that an ablation takes from one database."
+        whole(1, 1_000_000), None, "Most questions that an ablation takes from one database."
     )
     use_model: bool = _setting(BOOLEAN, "true", "Consult the language model, if one is configured.")
     llm_provider: str = _setting(
-        _choice("openai", "gemini", "anthropic"),
+        choice("openai", "gemini", "anthropic"),
         "openai",
         "The endpoint's protocol: openai, gemini or anthropic.",
         admin=True,
@@ -195,7 +119,7 @@ class Settings:
         admin=True,
     )
     schema_examples: int = _setting(
-        _whole(0, 20), "0", "Rows of each table that the model may be shown.", admin=True
+        whole(0, 20), "0", "Rows of each table that the model may be shown.", admin=True
     )
 
 
@@ -220,6 +144,16 @@ def require_right(name: str, *, superuser: bool) -> None:
             INSUFFICIENT_PRIVILEGE,
             f'only a superuser may set "{name}"',
             "It decides what leaves the server, and where to.",
+        )
+
+
+def require_no_parameters(settings: Settings) -> None:
+    """For a call on many queries."""
+    if settings.params is not None or settings.param_types is not None:
+        raise CallError(
+            INVALID_PARAMETER,
+            "params and param_types belong to one query, and this call has many",
+            "Write the values, or casts such as $1::int, into the queries.",
         )
 
 
@@ -249,5 +183,5 @@ def resolve(stored: Mapping[str, str], options: str | None, *, superuser: bool) 
     texts: dict[str, str | None] = {name: stored[name] for name in stored if name in DEFINITIONS}
     for name, value in given.items():
         require_right(name, superuser=superuser)
-        texts[name] = value if value is None or isinstance(value, str) else json_text(value)
+        texts[name] = text_of(value)
     return Settings(**{name: parse(name, text) for name, text in texts.items()})

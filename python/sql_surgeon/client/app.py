@@ -19,8 +19,7 @@ from sql_surgeon.client.commands import (
     workload,
 )
 from sql_surgeon.client.failures import exit_on_failure
-
-_RECURSION_LIMIT = 5000  # as in the server: a plan is twice as deep in JSON as in nodes
+from sql_surgeon.plan import RECURSION_LIMIT
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -55,7 +54,7 @@ def _main(
 
 
 def run() -> None:
-    sys.setrecursionlimit(_RECURSION_LIMIT)
+    sys.setrecursionlimit(RECURSION_LIMIT)
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # a pipe on Windows would lose characters
     logging.getLogger("psycopg").setLevel(logging.ERROR)  # it warns of errors that it also raises

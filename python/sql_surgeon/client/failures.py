@@ -8,9 +8,9 @@ from enum import IntEnum
 import psycopg
 
 from sql_surgeon.database.remote import as_sql_error
-from sql_surgeon.errors import Cancelled, SqlError
+from sql_surgeon.errors import NO_DATA, Cancelled, SqlError
 
-_BAD_ARGUMENT = ("22", "54", "P0002")  # a wrong value, one too large, or an unknown id
+_BAD_ARGUMENT = ("22", "54", NO_DATA)  # a wrong value, one too large, or an unknown id
 
 
 class Exit(IntEnum):

@@ -6,7 +6,7 @@ from pathlib import Path
 from sql_surgeon.client.connection import Connection
 from sql_surgeon.client.failures import Failure
 from sql_surgeon.client.terminal import tell
-from sql_surgeon.evaluation.files import read_folder
+from sql_surgeon.workloads.files import read_folder
 
 _OWN = "workload OPERATOR(pg_catalog.=) %s AND owner OPERATOR(pg_catalog.=) current_user"
 

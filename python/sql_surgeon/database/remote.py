@@ -15,11 +15,18 @@ from psycopg.types.none import NoneDumper
 from psycopg.types.string import StrDumper, TextLoader
 
 from sql_surgeon.database.protocol import Row
-from sql_surgeon.errors import QUERY_CANCELED, CallError, Cancelled, QueryError, SqlError, Timeout
+from sql_surgeon.errors import (
+    BAD_CHARACTER,
+    QUERY_CANCELED,
+    CallError,
+    Cancelled,
+    QueryError,
+    SqlError,
+    Timeout,
+)
 from sql_surgeon.text.quoting import literal
 
 _CONNECTION_FAILURE = "08006"
-_BAD_CHARACTER = "22021"
 # PL/Python gives a value of any other type as text.
 _CONVERTED = ("bool", "bytea", "float4", "float8", "int2", "int4", "int8", "numeric", "oid")
 _SECONDS_BETWEEN_CANCELS = 0.1
@@ -130,7 +137,7 @@ class RemoteDatabase:
         """As in SPI, a statement that fails leaves the transaction as it was before."""
         self.check_cancel()
         if any("\0" in text for text in (sql, *values) if text):  # libpq would stop reading there
-            raise QueryError(_BAD_CHARACTER, "PostgreSQL's text cannot hold a NUL character")
+            raise QueryError(BAD_CHARACTER, "PostgreSQL's text cannot hold a NUL character")
         before, after = self._guards(read_only)
         try:
             # A pipeline makes it one round trip, and its protocol refuses two statements in one.

@@ -195,6 +195,15 @@ class Table:
     def bytes(self) -> int:
         return self.pages * PAGE_BYTES
 
+    @property
+    def readable_columns(self) -> dict[str, Column]:
+        return {name: column for name, column in self.columns.items() if column.readable}
+
+    @property
+    def indexed_columns(self) -> set[str]:
+        """An update that changes one of these cannot be HOT."""
+        return {name for leaf in self.leaves for old in leaf.indexes for name in old.shape.columns}
+
     @cached_property
     def leaves(self) -> tuple["Table", ...]:
         if self.kind != "p":

@@ -5,9 +5,7 @@ import json
 import sys
 
 from sql_surgeon.errors import QUERY_CANCELED, Cancelled, SqlError
-
-# A plan is twice as deep in JSON as in nodes. This stays well within the backend's stack.
-_RECURSION_LIMIT = 5000
+from sql_surgeon.plan import RECURSION_LIMIT
 
 
 def call(name: str, arguments: str) -> str:
@@ -15,7 +13,7 @@ def call(name: str, arguments: str) -> str:
     from sql_surgeon.database.spi import SpiDatabase  # only a backend has plpy
 
     limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
     area, _, function = name.partition(".")
     try:
         functions = importlib.import_module(f"{__name__}.{area}").FUNCTIONS

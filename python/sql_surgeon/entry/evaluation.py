@@ -4,7 +4,7 @@ import json
 
 from sql_surgeon.database.protocol import Database
 from sql_surgeon.entry.stored import settings_of
-from sql_surgeon.errors import CallError
+from sql_surgeon.errors import NO_DATA, NOT_READY, CallError
 from sql_surgeon.evaluation.evaluate import Result, Task, evaluate
 from sql_surgeon.settings import DEFINITIONS
 from sql_surgeon.trials.hypothetical import hypopg_schema
@@ -15,14 +15,14 @@ def _check(db: Database, workload: str | None, queries: int, options: str | None
     settings = settings_of(db, options)
     if not queries:
         raise CallError(
-            "P0002",
+            NO_DATA,
             f'you have no workload named "{workload or ""}"',
             "add_query() and load_workload() make one, and surgeon.workload_queries lists yours.",
         )
     with open_session(db, settings) as session:
         if settings.trial != "in_place" and not hypopg_schema(session):
             raise CallError(
-                "55000",
+                NOT_READY,
                 "an evaluation needs hypopg, to cost indexes without building them",
                 "Run CREATE EXTENSION hypopg. On a benchmark database,"
                 """ {"trial": "in_place"} builds them all instead.""",

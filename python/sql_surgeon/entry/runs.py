@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 from sql_surgeon.database.protocol import Database
 from sql_surgeon.entry.stored import settings_of
-from sql_surgeon.errors import INVALID_PARAMETER, CallError
+from sql_surgeon.errors import CallError
 from sql_surgeon.evaluation.schedule import Cron
 from sql_surgeon.llm.endpoint import model_name
-from sql_surgeon.settings import Settings
+from sql_surgeon.settings import Settings, require_no_parameters
 from sql_surgeon.text.quoting import identifier
 from sql_surgeon.trials.session import OUR_SEARCH_PATH, Session
 
@@ -21,12 +21,7 @@ SELECT FROM pg_settings WHERE name = 'search_path' AND reset_val <> $1
 def _model(db: Database, options: str | None) -> str | None:
     """Checks a run's options, too."""
     settings = settings_of(db, options)
-    if settings.params is not None or settings.param_types is not None:
-        raise CallError(
-            INVALID_PARAMETER,
-            "params and param_types belong to one query, and a run has many",
-            "Write the values into the queries. One with parameters gets its generic plan.",
-        )
+    require_no_parameters(settings)
     return model_name(settings)
 
 

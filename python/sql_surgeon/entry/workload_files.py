@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sql_surgeon.database.protocol import Database
 from sql_surgeon.errors import INSUFFICIENT_PRIVILEGE, INVALID_PARAMETER, CallError
-from sql_surgeon.evaluation.files import read_folder
+from sql_surgeon.workloads.files import read_folder
 
 _MAY_READ_FILES = "SELECT WHERE pg_catalog.pg_has_role('pg_read_server_files', 'USAGE')"
 

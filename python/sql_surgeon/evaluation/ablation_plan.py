@@ -6,13 +6,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sql_surgeon.errors import INSUFFICIENT_PRIVILEGE, CallError, QueryError
+from sql_surgeon.errors import (
+    INSUFFICIENT_PRIVILEGE,
+    NO_DATA,
+    UNDEFINED_SCHEMA,
+    CallError,
+    QueryError,
+)
 from sql_surgeon.pipeline.ownership import trusted
 from sql_surgeon.text.quoting import identifier, qualified
 from sql_surgeon.trials.session import Session
 
-_NO_DATA = "P0002"
-_NO_SCHEMA = "3F000"
 # A superuser sees every role's sets, and takes another's only if they have none of that name.
 _QUESTIONS = """
 SELECT id AS question_id, schema_name, difficulty, question, hint, gold_sql, owner
@@ -51,7 +55,7 @@ def questions_of(session: Session, question_set: str | None) -> list[Question]:
     stored = [Question(**row) for row in session.db.query(_QUESTIONS, question_set)]
     if not stored:
         raise CallError(
-            _NO_DATA,
+            NO_DATA,
             f'you have no question set named "{question_set or ""}", or all of it is excluded',
             "sql-surgeon load makes one, and surgeon.questions lists yours.",
         )
@@ -60,7 +64,7 @@ def questions_of(session: Session, question_set: str | None) -> list[Question]:
         raise CallError(INSUFFICIENT_PRIVILEGE, message, session.notes[-1])
     if missing := session.db.query(_OUT_OF_REACH, _schemas(questions)):
         raise CallError(
-            _NO_SCHEMA,
+            UNDEFINED_SCHEMA,
             f"the schema {identifier(missing[0]['name'])} does not exist, or you may not use it",
             "Load the question set again, or give its questions a reason in the column excluded.",
         )

@@ -10,7 +10,8 @@ from sql_surgeon.evaluation.answers import Answer, tie_ends
 from sql_surgeon.text.quoting import identifier
 from sql_surgeon.text.statement import read_statement
 from sql_surgeon.trials.baseline import guarded, planned
-from sql_surgeon.trials.digests import columns_of, has_clause, ordered_by
+from sql_surgeon.trials.digests import columns_of
+from sql_surgeon.trials.ordering import is_limited, is_ordered, ordered_by
 from sql_surgeon.trials.query import Query
 from sql_surgeon.trials.session import Session
 from sql_surgeon.units import MB
@@ -59,9 +60,8 @@ def gold_answer(session: Session, sql: str) -> Answer:
     """With what the query says, and does not say, about the order of its rows."""
     query = Query(read_statement(sql).sql)
     answer = _answer(session, query)
-    ordered, count = has_clause(query, "order"), len(answer.rows)
-    limited = any(has_clause(query, word) for word in ("limit", "offset", "fetch"))
-    if not limited and not (ordered and count > 1):
+    ordered, count = is_ordered(query), len(answer.rows)
+    if not is_limited(query) and not (ordered and count > 1):
         return answer
     ends = _tie_ends(session, query, answer) if count else [0]
     return replace(

@@ -8,7 +8,6 @@ from sql_surgeon.database.protocol import Database
 from sql_surgeon.errors import (
     INSUFFICIENT_PRIVILEGE,
     INTERNAL_ERROR,
-    LOCK_NOT_AVAILABLE,
     QUERY_CANCELED,
     QueryError,
     SqlError,
@@ -163,7 +162,7 @@ def _times(
     try:
         evidence, before, after = before_and_after(session, baseline, advice, real)
     except QueryError as error:
-        if _is_timeout(error):
+        if error.out_of_time:
             raise
         session.note(f"The query was not timed: {error}.")
         return {}
@@ -175,14 +174,10 @@ def _times(
     return times if before.plan and after.plan else times | _failure(session, Timeout())
 
 
-def _is_timeout(error: SqlError) -> bool:
-    return isinstance(error, Timeout) or error.sqlstate == LOCK_NOT_AVAILABLE
-
-
 def _failure(session: Session, error: SqlError) -> Result:
     if isinstance(error, Timeout):
         return _timeout("eval_statement_timeout" if session.remaining > 0 else "eval_query_timeout")
-    if _is_timeout(error):
+    if error.out_of_time:
         return _timeout("lock_timeout") | {"sqlstate": error.sqlstate}
     text = " ".join(filter(None, [f"{error.message.rstrip('.')}.", error.hint]))
     return {"status": "error", "sqlstate": error.sqlstate, "error": text}

@@ -6,7 +6,7 @@ from sql_surgeon.database.schema import Key, Shape, Table
 from sql_surgeon.evaluation.costing import Cost
 from sql_surgeon.indexes.kinds.trigram import PATTERNS, has_trigram
 from sql_surgeon.plan.access import Access, Accesses
-from sql_surgeon.plan.predicates import Predicate
+from sql_surgeon.plan.predicates import Predicate, local_condition
 from sql_surgeon.text.quoting import identifier
 from sql_surgeon.trials.session import Session
 from sql_surgeon.trials.what_if import Index, Indexes
@@ -85,8 +85,8 @@ def _conjunctions(tests: Sequence[Predicate]) -> Iterator[Sequence[Predicate]]:
 
 def _stand_in(tests: Iterable[Predicate]) -> Shape | None:
     """A B-tree of just the matching rows. For equality it would flatter the GIN."""
-    where = " AND ".join(
-        f"({test.expression.local})"
+    where = local_condition(
+        test
         for test in tests
         if test.operator in PATTERNS and test.stands_alone and has_trigram(test)
     )

@@ -2,18 +2,24 @@
 
 from hashlib import sha256
 
-from sql_surgeon.errors import INSUFFICIENT_PRIVILEGE, INVALID_PARAMETER, CallError, QueryError
+from sql_surgeon.errors import (
+    INSUFFICIENT_PRIVILEGE,
+    INVALID_PARAMETER,
+    NOT_READY,
+    UNDEFINED_SCHEMA,
+    CallError,
+    QueryError,
+)
 from sql_surgeon.text.quoting import free_name, identifier, literal
 from sql_surgeon.trials.session import Session
 
-_NOT_READY = "55000"
 _SET_UP = (
     "Add pg_cron to shared_preload_libraries, restart the server, and run CREATE EXTENSION pg_cron"
     " in the database that cron.database_name names."
 )
 _BY_HAND = "As a superuser in pg_cron's database, run: "
 _HINTS = {
-    "3F000": _SET_UP,  # no schema cron
+    UNDEFINED_SCHEMA: _SET_UP,
     INVALID_PARAMETER: "A schedule has cron's five fields, as in '0 3 * * *' for 03:00 each day.",
     INSUFFICIENT_PRIVILEGE: "A role that schedules needs GRANT USAGE ON SCHEMA cron.",
 }
@@ -90,7 +96,7 @@ class Cron:
                 _BY_HAND + sql,
             )
         if self._settings.get("cron.database_name") in (None, self._caller["database"]):
-            raise CallError(_NOT_READY, "pg_cron is not set up on this server", _SET_UP)
+            raise CallError(NOT_READY, "pg_cron is not set up on this server", _SET_UP)
 
     def _ask_elsewhere(self, sql: str) -> int:
         """dblink's work commits by itself, so the extension can be rolled back afterwards."""

@@ -151,10 +151,7 @@ def _write_cost(index: Index) -> str:
     if not writes:
         return "No writes to the table are on record."
     cost = f"The table had {counted(writes, 'write')} in {duration(activity.seconds * 1000)}"
-    indexed = {
-        name for leaf in index.table.leaves for old in leaf.indexes for name in old.shape.columns
-    }
-    newly = sorted(index.shape.columns - indexed)
+    newly = sorted(index.shape.columns - index.table.indexed_columns)
     if not (activity.hot_updates and newly):
         return f"{cost}."
     return (

@@ -9,7 +9,7 @@ from sql_surgeon.database.schema import Column, Key, Shape, Table
 from sql_surgeon.indexes.sizes import estimated_bytes
 from sql_surgeon.plan.access import Access, Order
 from sql_surgeon.plan.cardinality import Cardinalities
-from sql_surgeon.plan.predicates import Predicate
+from sql_surgeon.plan.predicates import Predicate, local_condition
 from sql_surgeon.text.expression import Expression
 from sql_surgeon.text.lexer import Kind
 from sql_surgeon.trials.effects import called_names
@@ -84,7 +84,7 @@ class Need:
         index = Index(self.table, shape, estimated_bytes(self.table, shape, 1), extensions)
         if not all(test.stands_alone for test in tests):
             return index
-        where = " AND ".join(f"({test.expression.local})" for test in tests)
+        where = local_condition(tests)
         return replace(index, stand_ins=(Shape(_NO_KEY, where=where),), probe=f"WHERE {where}")
 
 

@@ -117,7 +117,7 @@ def _planner(
         return
     with open_sandbox(session) as sandbox:
         sandbox.fill(baseline)
-        yield SamplePlanner(sandbox, sandbox.query(baseline.query)), sandbox.description
+        yield SamplePlanner(sandbox, baseline), sandbox.description
 
 
 def beyond_hypopg(index: Index) -> bool:

@@ -8,7 +8,6 @@ from sql_surgeon.text.lexer import Kind, Token, readable_tokens
 from sql_surgeon.units import clipped
 
 _LONGEST_ERROR = 400
-_DATA_EXCEPTION = "22"
 _NUMBERED = ("SubPlan", "InitPlan")
 _MASK = re.compile(r"'?(?<!:):v(\d+)\b'?")
 # What can be said of an execution error without its text.

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sql_surgeon import settings as registry
 from sql_surgeon.errors import CallError, ModelError
+from sql_surgeon.setting_types import URL
 from sql_surgeon.settings import Settings
 
 _LONGEST_KEY = 4096
@@ -48,7 +49,7 @@ def endpoint_of(settings: Settings) -> Endpoint:
     try:
         url = settings.llm_base_url or registry.parse("llm_base_url", _variable("LLM_BASE_URL"))
     except CallError:  # whose message would show a password in the address
-        raise ModelError("unconfigured", f"LLM_BASE_URL must be {registry.URL.expected}") from None
+        raise ModelError("unconfigured", f"LLM_BASE_URL must be {URL.expected}") from None
     return Endpoint(settings.llm_provider, url, model, settings.llm_temperature, _key(settings))
 
 

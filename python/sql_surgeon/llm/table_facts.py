@@ -24,10 +24,10 @@ def table_facts(
     session: Session, table: Table, disclosure: Disclosure, used: Set[str], *, tuning: bool
 ) -> dict[str, object]:
     """`used` are the names to keep of a wide table. `tuning` adds indexes and statistics."""
-    readable = [column for column in table.columns.values() if column.readable]
+    readable = list(table.readable_columns.values())
     kept = sorted(readable, key=lambda column: column.name not in used)[:_MOST_COLUMNS]
     columns = [column for column in readable if column in kept]
-    names = {column.name for column in readable}
+    names = set(table.readable_columns)
     comments = {
         row["name"]: clipped(row["description"], _LONGEST_COMMENT)
         for row in session.db.query(_COMMENTS, str(table.oid))

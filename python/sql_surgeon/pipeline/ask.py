@@ -3,14 +3,13 @@
 from dataclasses import replace
 
 from sql_surgeon.database.protocol import Database
-from sql_surgeon.errors import INVALID_PARAMETER, CallError, ModelError, QueryError
+from sql_surgeon.errors import INVALID_PARAMETER, NOT_READY, CallError, ModelError, QueryError
 from sql_surgeon.llm.endpoint import model_name
 from sql_surgeon.pipeline.heal import Healer, require_bounds
 from sql_surgeon.repairs.healing import Healing, Step
 from sql_surgeon.settings import Settings
 from sql_surgeon.trials.session import open_session
 
-_NOT_PREPARED = "55000"
 _EXTERNAL_ERROR = "58000"
 
 
@@ -37,7 +36,7 @@ def ask(
 def require_model(settings: Settings) -> None:
     if not model_name(settings):
         raise CallError(
-            _NOT_PREPARED,
+            NOT_READY,
             "this needs a language model, and none is in use",
             "Have a superuser configure llm_model and llm_base_url, and leave use_model on.",
         )

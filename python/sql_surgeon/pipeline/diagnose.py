@@ -13,7 +13,6 @@ from sql_surgeon.llm.endpoint import model_name
 from sql_surgeon.pipeline.advise import generate_advice
 from sql_surgeon.pipeline.fix import Fix, recommendations
 from sql_surgeon.pipeline.from_ddl import diagnose_from_ddl
-from sql_surgeon.pipeline.heal import heal
 from sql_surgeon.pipeline.summary import summary
 from sql_surgeon.pipeline.trial import benchmark
 from sql_surgeon.record import Diagnosis
@@ -125,12 +124,13 @@ def _failed(request: Diagnosis, error: QueryError) -> Diagnosis:
         )
     elif isinstance(error, Timeout):
         error.hint = "The query could not even be planned within total_timeout."
-    waited = error.sqlstate == LOCK_NOT_AVAILABLE or isinstance(error, Timeout)
-    return replace(request, status="timeout" if waited else "error", error=error)
+    return replace(request, status="timeout" if error.out_of_time else "error", error=error)
 
 
 def _with_repair(db: Database, record: Diagnosis, settings: Settings) -> Diagnosis:
     """The repair is planned but not run, as the caller has not yet seen it."""
+    from sql_surgeon.pipeline.heal import heal  # only a broken query needs the repairs
+
     if not (record.original_sql or "").strip():
         return record
     healing = heal(db, record.original_sql, None, _REPAIRS, replace(settings, execute=False))

@@ -8,12 +8,10 @@ from sql_surgeon.database.protocol import Database
 from sql_surgeon.errors import (
     INSUFFICIENT_PRIVILEGE,
     INVALID_PARAMETER,
-    LOCK_NOT_AVAILABLE,
     CallError,
     ModelError,
     QueryError,
     Refused,
-    Timeout,
 )
 from sql_surgeon.llm.endpoint import model_name
 from sql_surgeon.repairs.healing import Healing, Step
@@ -153,7 +151,7 @@ def _why_unfinished(baseline: Baseline) -> str | None:
 
 def _is_final(error: QueryError) -> bool:
     denied = error.sqlstate == INSUFFICIENT_PRIVILEGE and not isinstance(error, Refused)
-    return denied or isinstance(error, Timeout) or error.sqlstate == LOCK_NOT_AVAILABLE
+    return denied or error.out_of_time
 
 
 def _is_repeat(sql: str, trace: Sequence[Step]) -> bool:

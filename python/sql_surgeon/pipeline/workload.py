@@ -6,13 +6,13 @@ from dataclasses import asdict, replace
 from typing import Any, Literal, NamedTuple
 
 from sql_surgeon.database.protocol import Database
-from sql_surgeon.errors import INVALID_PARAMETER, CallError, QueryError, Timeout
+from sql_surgeon.errors import QueryError
 from sql_surgeon.indexes.advice import recommendations
 from sql_surgeon.indexes.recipe import Recipes
 from sql_surgeon.indexes.search import Budget
 from sql_surgeon.pipeline.ownership import trusted
 from sql_surgeon.report.document import document
-from sql_surgeon.settings import Settings
+from sql_surgeon.settings import Settings, require_no_parameters
 from sql_surgeon.trials.session import Session, open_session
 from sql_surgeon.units import clipped, counted, listed
 from sql_surgeon.workloads import pg_stat_statements
@@ -39,20 +39,16 @@ def advise_workload(
     name: str | None = None,
 ) -> WorkloadDiagnosis:
     """None for `queries` reads pg_stat_statements. `name` only labels the summary."""
-    if settings.params is not None or settings.param_types is not None:
-        raise CallError(
-            INVALID_PARAMETER,
-            "params and param_types are for one query, not for a workload",
-            "Write the values, or casts such as $1::int, into the queries.",
-        )
+    require_no_parameters(settings)
     with open_session(db, replace(settings, trial="none")) as session:
         if settings.trial != "none":
             session.note("The trial setting was ignored: a workload's statements are never run.")
         try:
             record = _steps(session, queries, name)
         except QueryError as error:
-            waited = isinstance(error, Timeout)
-            record = WorkloadDiagnosis(None, status="timeout" if waited else "error", error=error)
+            record = WorkloadDiagnosis(
+                None, status="timeout" if error.out_of_time else "error", error=error
+            )
     return replace(record, notes=tuple(session.notes), elapsed_ms=session.elapsed * 1000)
 
 

@@ -1,5 +1,6 @@
 """A condition as seen from one table: which of its values is tested, how, and against what."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sql_surgeon.database.schema import Table
@@ -73,6 +74,11 @@ def read_predicate(expression: Expression, alias: str, table: Table | None) -> P
         if not quantifier and (operator in _MIRRORED or operator in _SYMMETRIC):
             return tested(_MIRRORED.get(operator, operator), right, left)
     return Predicate(expression)
+
+
+def local_condition(tests: Iterable[Predicate]) -> str:
+    """All of them, as an index definition or a query of the one table would spell it."""
+    return " AND ".join(f"({test.expression.local})" for test in tests)
 
 
 def without_relabel(key: Expression, table: Table | None) -> Expression:

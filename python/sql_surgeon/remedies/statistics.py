@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from sql_surgeon.database.schema import Key, Table
 from sql_surgeon.indexes.recipe import Recipes
+from sql_surgeon.plan.predicates import local_condition
 from sql_surgeon.record import Evidence, Recommendation
 from sql_surgeon.text.quoting import identifier, qualified
 from sql_surgeon.trials.estimates import Cause, WrongEstimate
@@ -81,9 +82,7 @@ def spoil_copies(sandbox: Sandbox, cures: Sequence[WrongEstimate]) -> None:
     missed: dict[Table, list[str]] = {}
     for wrong in cures:
         if wrong.cause is Cause.STALE and wrong.found > wrong.expected:
-            missed.setdefault(wrong.access.table, []).append(
-                " AND ".join(f"({t.expression.local})" for t in wrong.tests)
-            )
+            missed.setdefault(wrong.access.table, []).append(local_condition(wrong.tests))
     for table, conditions in missed.items():
         copy, aside = sandbox.sql(table), qualified("pg_temp", sandbox.free_name("surgeon_aside"))
         sandbox.session.build(

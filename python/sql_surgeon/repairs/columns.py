@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from sql_surgeon.repairs.fault import UNDEFINED_COLUMN, Fault, Repair, Source
-from sql_surgeon.repairs.relations import alike, columns, near
+from sql_surgeon.repairs.relations import alike, near
 from sql_surgeon.text.lexer import Kind
 from sql_surgeon.text.names import DottedName
 from sql_surgeon.text.quoting import identifier, literal
@@ -26,11 +26,11 @@ def same_name(fault: Fault) -> Iterator[Repair]:
         return
     own, qualified = _own_sources(fault, name), len(name.parts) > 1
     for source in own:
-        for column in alike(name.parts[-1], columns(source.table)):
+        for column in alike(name.parts[-1], source.table.readable_columns):
             spelling = _spelled(source, column) if qualified else identifier(column)
             yield fault.respelled(name, spelling, guess=False)
     for source in (s for s in fault.sources(name.at) if s not in own):
-        for column in alike(name.parts[-1], columns(source.table)):
+        for column in alike(name.parts[-1], source.table.readable_columns):
             yield fault.respelled(name, _spelled(source, column), guess=True)
     if not qualified and fault.tokens[name.at].kind is Kind.QUOTED:
         for alias in _output_names(fault, name):
@@ -47,7 +47,7 @@ def near_name(fault: Fault) -> Iterator[Repair]:
         spelling = f"{identifier(alias)}.{identifier(column)}"
         yield fault.respelled(name, spelling, guess=True)
     for source in _own_sources(fault, name):
-        for column in near(name.parts[-1], columns(source.table)):
+        for column in near(name.parts[-1], source.table.readable_columns):
             yield fault.respelled(name, _spelled(source, column), guess=True)
 
 
@@ -71,7 +71,7 @@ def _is_a_value(fault: Fault, name: DottedName, sources: list[Source]) -> bool:
     before = fault.tokens[name.at - 1]
     if before.kind is Kind.OPERATOR or before.word in ("like", "ilike", "then", "else"):
         return True
-    known = (column for source in sources for column in columns(source.table))
+    known = (column for source in sources for column in source.table.readable_columns)
     in_list = fault.depths[name.at] > 0 or before.word != ","
     compared = name.stop < len(fault.tokens) and fault.tokens[name.stop].kind is Kind.OPERATOR
     return before.word in _BEFORE_TEXT and in_list and not (compared or near(name.parts[0], known))

@@ -18,7 +18,7 @@ def propose(fault: Fault) -> Iterator[Repair]:
         return
     schema = {
         source.table.name: {
-            c.name: c.base_type for c in source.table.columns.values() if c.readable
+            name: column.base_type for name, column in source.table.readable_columns.items()
         }
         for source in fault.sources()
     }

@@ -13,7 +13,7 @@ from sql_surgeon.text.names import DottedName, dotted_names, name_at
 from sql_surgeon.text.quoting import RESERVED
 
 UNDEFINED_COLUMN, UNDEFINED_TABLE, UNDEFINED_FUNCTION = "42703", "42P01", "42883"
-_BEFORE_A_TABLE = ("from", "join", ",", "update", "into", "using", "only", "table")
+BEFORE_A_TABLE = ("from", "join", "update", "into", "using", "only", "table")
 _CLAUSES = (
     "from", "where", "group", "having", "window", "order", "limit", "offset", "fetch", "for",
     "returning",
@@ -114,7 +114,7 @@ class Fault:
         within = (at is not None and self.clauses(at).get("from")) or range(len(self.tokens))
         found = []
         for name in dotted_names(self.tokens):
-            placed = name.at in within and self.word(name.at - 1) in _BEFORE_A_TABLE
+            placed = name.at in within and self.word(name.at - 1) in (*BEFORE_A_TABLE, ",")
             if placed and (table := self.relations.find(name.relation)):
                 found.append(Source(self.alias_after(name) or table.name, table))
         return found

@@ -6,7 +6,6 @@ SELECT email FROM purchase   ->   ... LEFT JOIN customer ON customer.id = purcha
 from collections.abc import Iterator
 
 from sql_surgeon.repairs.fault import UNDEFINED_COLUMN, UNDEFINED_TABLE, Fault, Repair
-from sql_surgeon.repairs.relations import columns
 from sql_surgeon.text.quoting import identifier
 
 
@@ -15,13 +14,13 @@ def propose(fault: Fault) -> Iterator[Repair]:
     if not name or not (tables := fault.clauses(name.at).get("from")) or name.at in tables:
         return
     sources, column = fault.sources(name.at), name.parts[-1]
-    if any(column in columns(source.table) for source in sources):
+    if any(column in source.table.readable_columns for source in sources):
         return
     keys = [
         (source, key)
         for source in sources
         for key in fault.relations.session.catalog.foreign_keys(source.table)
-        if key.table is source.table and column in columns(key.target)
+        if key.table is source.table and column in key.target.readable_columns
         if not any(other.table is key.target for other in sources)
     ]
     if len(keys) != 1:  # with two ways to the column, only the author knows which was meant

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from sql_surgeon.errors import SYNTAX_ERROR
 from sql_surgeon.repairs.fault import Fault, Repair
-from sql_surgeon.repairs.relations import alike, columns
+from sql_surgeon.repairs.relations import alike
 from sql_surgeon.text.lexer import Kind
 from sql_surgeon.text.quoting import RESERVED, identifier
 
@@ -22,7 +22,7 @@ def propose(fault: Fault) -> Iterator[Repair]:
             yield Repair(quoted, "Replaced the backticks around names.", guess=False)
     if (at := fault.at(SYNTAX_ERROR)) is None:
         return
-    known = [name for source in fault.sources() for name in columns(source.table)]
+    known = [name for source in fault.sources() for name in source.table.readable_columns]
     known += [relation.name for relation in fault.relations.readable]
     for place in (at, at - 1):
         if fault.word(place) in RESERVED and fault.tokens[place].kind is Kind.WORD:

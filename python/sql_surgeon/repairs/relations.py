@@ -49,10 +49,6 @@ class Relations:
         return self.session.catalog.find(*name)
 
 
-def columns(table: Table) -> list[str]:
-    return [column.name for column in table.columns.values() if column.readable]
-
-
 def alike(name: str, known: Iterable[str]) -> list[str]:
     """The same but for case, spaces and underscores."""
     return [other for other in dict.fromkeys(known) if _letters(other) == _letters(name)]

@@ -5,12 +5,10 @@ FROM Custmer c WHERE customer.id = 1   ->   FROM customer c WHERE c.id = 1
 
 from collections.abc import Iterator
 
-from sql_surgeon.repairs.fault import UNDEFINED_TABLE, Fault, Repair
+from sql_surgeon.repairs.fault import BEFORE_A_TABLE, UNDEFINED_TABLE, Fault, Repair
 from sql_surgeon.repairs.relations import Relation, alike, near
 from sql_surgeon.text.names import DottedName, dotted_names
 from sql_surgeon.text.quoting import identifier
-
-_BEFORE_A_TABLE = ("from", "join", "update", "into", "using", "only", "table")
 
 
 def propose(fault: Fault) -> Iterator[Repair]:
@@ -18,7 +16,7 @@ def propose(fault: Fault) -> Iterator[Repair]:
         return
     before = fault.word(name.at - 1)
     is_star = fault.word(name.stop) == "."
-    if before in _BEFORE_A_TABLE or (before == "," and not is_star):
+    if before in BEFORE_A_TABLE or (before == "," and not is_star):
         yield from _relations(fault, name)
     if len(name.parts) == 2 - is_star:
         yield from _aliases(fault, name)

@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from sql_surgeon.rewrites.nodes import conjuncts
-from sql_surgeon.rewrites.scope import Reference, Scope
+from sql_surgeon.rewrites.sources import Reference, Scope
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
 from sql_surgeon.text.lexer import Edit

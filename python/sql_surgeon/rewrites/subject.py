@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable
 from sqlglot import exp
 
 from sql_surgeon.rewrites.nodes import STATEMENTS, bare, is_star, own_nodes
-from sql_surgeon.rewrites.scope import Reference, Scope, Scopes, Source, output_name
+from sql_surgeon.rewrites.scope import Scopes, output_name
+from sql_surgeon.rewrites.sources import Reference, Scope, Source
 from sql_surgeon.rewrites.syntax import Span, Syntax, require
 from sql_surgeon.text.lexer import Edit
 from sql_surgeon.text.quoting import free_name, identifier

@@ -2,7 +2,8 @@
 
 from sql_surgeon.errors import NOT_SUPPORTED, QueryError, Timeout
 from sql_surgeon.text.quoting import identifier, qualified
-from sql_surgeon.trials.query import PLAN, Query, explain
+from sql_surgeon.trials.baseline import Baseline
+from sql_surgeon.trials.query import PLAN, explain
 from sql_surgeon.trials.sandbox import Sandbox
 from sql_surgeon.trials.session import Session
 from sql_surgeon.trials.what_if import Index, Indexes, WhatIf, in_order
@@ -31,27 +32,28 @@ def build_on_copy(sandbox: Sandbox, index: Index, seconds: float | None = None) 
 class SamplePlanner:
     """Builds each index once on the sandbox, and hides those that a question leaves out."""
 
-    def __init__(self, sandbox: Sandbox, query: Query) -> None:
+    def __init__(self, sandbox: Sandbox, baseline: Baseline) -> None:
         self._sandbox = sandbox
-        self._query = query
-        self._built: dict[Index, str] = {}
+        self._query = sandbox.query(baseline.query)
+        self._tables = baseline.accesses.tables
         self.failures: dict[Index, str] = {}
 
     def plan(self, indexes: Indexes, seconds: float) -> WhatIf:
-        session = self._sandbox.session
+        session, built = self._sandbox.session, self._sandbox.built
         until = session.elapsed + seconds
-        for index in reversed(in_order(indexes - self._built.keys() - self.failures.keys())):
+        indexes = frozenset(index for index in indexes if index.table in self._tables)
+        for index in reversed(in_order(indexes - built.keys() - self.failures.keys())):
             try:
-                self._built[index] = build_on_copy(self._sandbox, index, until - session.elapsed)
+                built[index] = build_on_copy(self._sandbox, index, until - session.elapsed)
             except Timeout:
                 raise
             except QueryError as error:
                 self.failures[index] = str(error)
+        own = {name: index for index, name in built.items() if index.table in self._tables}
         with session.db.scratch():
-            if hidden := [name for index, name in self._built.items() if index not in indexes]:
+            if hidden := [name for name, index in own.items() if index not in indexes]:
                 session.db.execute(
                     f"DROP INDEX {', '.join(qualified('pg_temp', n) for n in hidden)}"
                 )
             plan = explain(session, self._query, PLAN, until - session.elapsed)
-        names = plan.index_names
-        return WhatIf(plan, {name: index for index, name in self._built.items() if name in names})
+        return WhatIf(plan, {name: own[name] for name in plan.index_names if name in own})

@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 from sql_surgeon.errors import QueryError, Timeout
 from sql_surgeon.plan.tree import Plan
-from sql_surgeon.text.lexer import with_depth
+from sql_surgeon.trials.ordering import is_limited, is_ordered, ordered_by
 from sql_surgeon.trials.query import TIME, Query, explain, prepared
 from sql_surgeon.trials.session import Session
 from sql_surgeon.units import counted
 
 # Sums of floats depend on the order of their terms, so their last digits are not compared.
 _ROUNDED = {"real": "9.9999EEEE", "double precision": "9.999999999EEEE"}
-_AFTER_THE_ORDER = ("limit", "offset", "fetch", "for")
 _TYPE_NAMES = """
 SELECT format_type((item ->> 1)::oid, (item ->> 2)::int) AS name
 FROM json_array_elements($1::json) item
@@ -50,11 +49,8 @@ def columns_of(session: Session, query: Query) -> list[Output]:
 def compare_rows(session: Session, first: Query, second: Query, seconds: float) -> Comparison:
     """The same multiset of rows, in the same order as far as ORDER BY fixes one."""
     columns = columns_of(session, first)
-    ordered, limited = (
-        has_clause(first, "order"),
-        any(has_clause(first, c) for c in _AFTER_THE_ORDER[:3]),
-    )
-    if ordered and not has_clause(second, "order"):
+    ordered = is_ordered(first)
+    if ordered and not is_ordered(second):
         return Comparison(0, "it has no ORDER BY")
 
     def compare(a: Query, b: Query) -> Comparison:
@@ -75,7 +71,7 @@ def compare_rows(session: Session, first: Query, second: Query, seconds: float) 
         return Comparison(one.rows if one.telling else 0)
 
     comparison = compare(first, second)
-    if not comparison.difference or not (ordered or limited):
+    if not comparison.difference or not (ordered or is_limited(first)):
         return comparison
     # Ties may explain it. If so, breaking them alike in both, either way, makes the two agree.
     places = [n for n, column in enumerate(columns, 1) if _is_sortable(session, column.type)]
@@ -127,24 +123,6 @@ def _digest(sql: str, columns: list[Output]) -> str:
         " pg_catalog.row_number() OVER () AS place"
         f" FROM ({sql}\n) AS result{aliases}) AS lines)"
     )
-
-
-def has_clause(query: Query, word: str) -> bool:
-    return _clause_start(query, word) is not None
-
-
-def _clause_start(query: Query, *words: str) -> int | None:
-    tokens = query.tokens
-    for at, (depth, token) in enumerate(with_depth(tokens)):
-        if depth == 0 and token.word in words and tokens[at - 1].word not in (".", "as"):
-            return token.start
-    return None
-
-
-def ordered_by(query: Query, keys: str) -> Query:
-    place = _clause_start(query, *_AFTER_THE_ORDER) or len(query.sql)
-    addition = f", {keys}" if has_clause(query, "order") else f"ORDER BY {keys}"
-    return replace(query, sql=f"{query.sql[:place]}\n{addition} {query.sql[place:]}")
 
 
 def _is_sortable(session: Session, type_name: str) -> bool:

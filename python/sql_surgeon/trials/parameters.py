@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from sql_surgeon.errors import INVALID_PARAMETER, CallError, QueryError
-from sql_surgeon.settings import json_text
+from sql_surgeon.setting_types import text_of
 from sql_surgeon.text.lexer import Edit, Kind, Token, significant, spliced, with_depth
 from sql_surgeon.text.placeholders import restored
 from sql_surgeon.text.quoting import literal
@@ -182,11 +182,9 @@ def _named_in(error: QueryError) -> int | None:
 
 
 def _value_text(value: object, type_name: str) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
     if isinstance(value, list) and type_name.endswith("[]"):
         return "{" + ",".join(_array_item(item, type_name) for item in value) + "}"
-    return json_text(value)
+    return text_of(value)
 
 
 def _array_item(item: object, type_name: str) -> str:

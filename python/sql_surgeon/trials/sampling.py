@@ -45,7 +45,7 @@ def matching_rows(
 
 def sample_query(table: Table, rows: int, ctids: list[str]) -> str:
     """At most `rows` rows, in the table's own order."""
-    columns = ", ".join(identifier(c.name) for c in table.columns.values() if c.readable)
+    columns = ", ".join(map(identifier, table.readable_columns))
     if table.rows <= rows or table.kind == "f":
         return f"SELECT {columns} FROM {table.own_rows} LIMIT {rows}"
     ctids = list(dict.fromkeys(ctids))[: max(1, rows // 2)]

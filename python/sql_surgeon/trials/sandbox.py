@@ -15,6 +15,7 @@ from sql_surgeon.trials.baseline import Baseline
 from sql_surgeon.trials.query import Query, explain
 from sql_surgeon.trials.sampling import matching_rows, sample_query
 from sql_surgeon.trials.session import Session
+from sql_surgeon.trials.what_if import Index
 from sql_surgeon.units import counted
 
 _TEMP_NAMES = "SELECT relname FROM pg_class WHERE relnamespace = pg_my_temp_schema()"
@@ -31,6 +32,7 @@ class Sandbox:
         self.rows = rows
         self._taken = {row["relname"] for row in session.db.query(_TEMP_NAMES)}
         self._names: dict[Table, str] = {}
+        self.built: dict[Index, str] = {}  # the planners on these copies share their indexes
 
     def sql(self, table: Table) -> str:
         if table not in self._names:
@@ -61,9 +63,8 @@ class Sandbox:
         self._names[table] = self._names.get(table) or self.free_name(table.name)
         copy = self.sql(table)
         statements = [f"CREATE TABLE {copy} AS {sample_query(table, self.rows, list(ctids))}"]
-        readable = {column.name for column in table.columns.values() if column.readable}
         for index in _indexes_of(table) if indexes else ():
-            if index.valid and index.shape.columns <= readable:
+            if index.valid and index.shape.columns <= table.readable_columns.keys():
                 statements.append(self._index_statement(copy, index, index in table.indexes))
         self.session.progress(f"copying a sample of {table.label}")
         self.session.build("; ".join([*statements, f"ANALYZE {copy}"]))

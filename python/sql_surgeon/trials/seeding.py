@@ -17,7 +17,8 @@ def complete_keys(sandbox: Sandbox) -> None:
     for key in keys * min(len(keys), _DEEPEST_CHAIN):
         copy, target = sandbox.sql(key.target), _list(key.target_columns)
         sandbox.session.build(
-            f"INSERT INTO {copy} SELECT {_list(_readable(key.target))} FROM {key.target.own_rows}"
+            f"INSERT INTO {copy} SELECT {_list(key.target.readable_columns)} FROM"
+            f" {key.target.own_rows}"
             f" WHERE ({target}) IN (SELECT {_list(key.columns)} FROM {sandbox.sql(key.table)}"
             f" EXCEPT SELECT {target} FROM {copy})"
         )
@@ -29,7 +30,7 @@ def seeds(sandbox: Sandbox, names: Set[str]) -> Iterator[tuple[str, list[str]]]:
     nullable = [
         (table, name)
         for table in sandbox.tables
-        for name in _readable(table)
+        for name in table.readable_columns
         if name in names and not table.columns[name].not_null
         if not any(key.target is table and name in key.target_columns for key in keys)
     ]
@@ -56,7 +57,7 @@ def _duplicates(sandbox: Sandbox, table: Table, keys: list[ForeignKey], half: in
     for key in keys:
         if key.table is table and fixed & set(key.columns):
             fixed |= set(key.columns)
-    if not (free := [name for name in _readable(table) if name not in fixed]):
+    if not (free := [name for name in table.readable_columns if name not in fixed]):
         return None
     copy, values = sandbox.sql(table), [f"c{n}" for n in range(len(free))]
     return (
@@ -73,13 +74,9 @@ def _keys(sandbox: Sandbox) -> list[ForeignKey]:
         for table in sandbox.tables
         for key in sandbox.session.catalog.foreign_keys(table)
         if key.table is table and key.target in sandbox.tables and key.validated
-        if set(key.columns) <= set(_readable(table))
-        and set(key.target_columns) <= set(_readable(key.target))
+        if set(key.columns) <= table.readable_columns.keys()
+        and set(key.target_columns) <= key.target.readable_columns.keys()
     ]
-
-
-def _readable(table: Table) -> list[str]:
-    return [column.name for column in table.columns.values() if column.readable]
 
 
 def _list(names: Iterable[str]) -> str:

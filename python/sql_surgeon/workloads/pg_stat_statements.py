@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from sql_surgeon.errors import INSUFFICIENT_PRIVILEGE, QueryError
+from sql_surgeon.errors import INSUFFICIENT_PRIVILEGE, NOT_READY, QueryError
 from sql_surgeon.text.lexer import Token, readable_tokens, with_depth
 from sql_surgeon.text.quoting import identifier
 from sql_surgeon.text.statement import QUERY_WORDS
@@ -14,7 +14,6 @@ from sql_surgeon.trials.session import Session
 from sql_surgeon.units import counted
 from sql_surgeon.workloads.record import Measured, WorkloadQuery
 
-_NOT_READY = "55000"
 _OLDEST = (1, 9)  # the first with pg_stat_statements_info
 _HIDDEN = "<insufficient privilege>"
 _OPENING_TOKENS = 200
@@ -55,7 +54,7 @@ def read(session: Session) -> Recorded:
         rows = session.db.query(_STATEMENTS.format(schema=schema))
         seconds = session.db.query(_SECONDS.format(schema=schema))[0]["seconds"]
     except QueryError as error:
-        if error.sqlstate == _NOT_READY:
+        if error.sqlstate == NOT_READY:
             error.hint = f"{_PRELOAD}. {_OR_STORE}"
         elif error.sqlstate == INSUFFICIENT_PRIVILEGE:
             error.hint = (
@@ -102,14 +101,14 @@ def _schema(session: Session) -> str:
     created = session.catalog.created_extensions.get("pg_stat_statements")
     if created is None:
         raise QueryError(
-            _NOT_READY,
+            NOT_READY,
             "pg_stat_statements is not created in this database",
             f"{_PRELOAD}, unless it is there. Then run CREATE EXTENSION pg_stat_statements."
             f" {_OR_STORE}",
         )
     if tuple(map(int, re.findall(r"\d+", created.version))) < _OLDEST:
         raise QueryError(
-            _NOT_READY,
+            NOT_READY,
             f"pg_stat_statements {created.version} is too old",
             "Run ALTER EXTENSION pg_stat_statements UPDATE.",
         )

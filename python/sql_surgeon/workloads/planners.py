@@ -12,27 +12,10 @@ from sql_surgeon.trials.hypothetical import HypotheticalPlanner, hypopg_schema
 from sql_surgeon.trials.query import Query
 from sql_surgeon.trials.sandbox import Sandbox, open_sandbox
 from sql_surgeon.trials.session import Session
-from sql_surgeon.trials.what_if import Index, Indexes, WhatIf
 from sql_surgeon.units import listed
 from sql_surgeon.workloads.member import Member
 
 _SCALED = "The costs with them are scaled from there."
-
-
-class _SharingPlanner(SamplePlanner):
-    """The statements of a workload build each index once between them."""
-
-    def __init__(self, sandbox: Sandbox, member: Member, built: dict[Index, str]) -> None:
-        super().__init__(sandbox, sandbox.query(member.baseline.query))
-        self._tables = member.baseline.accesses.tables
-        self._shared = built
-
-    def plan(self, indexes: Indexes, seconds: float) -> WhatIf:
-        self._built = {i: name for i, name in self._shared.items() if i.table in self._tables}
-        try:
-            return super().plan(frozenset(i for i in indexes if i.table in self._tables), seconds)
-        finally:
-            self._shared.update(self._built)
 
 
 @contextmanager
@@ -90,7 +73,6 @@ def _needs_copies(session: Session, member: Member) -> bool:
 def _plan_on_copies(sandbox: Sandbox, members: Sequence[Member]) -> str:
     """Gives the description of the copies."""
     session = sandbox.session
-    built: dict[Index, str] = {}
     copyable = []
     for member in members:
         if any(table.temporary or table.has_children for table in member.baseline.tables.values()):
@@ -103,7 +85,7 @@ def _plan_on_copies(sandbox: Sandbox, members: Sequence[Member]) -> str:
     sandbox.fill(planned(session, Query("SELECT")), *(m.baseline.query for m in copyable))
     for member in copyable:
         try:
-            member.planner = _SharingPlanner(sandbox, member, built)
+            member.planner = SamplePlanner(sandbox, member.baseline)
         except QueryError as error:
             session.note(
                 f"Indexes could not be tried on a sample for {member.source.label}: {error}."

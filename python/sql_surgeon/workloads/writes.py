@@ -46,7 +46,7 @@ class Writes:
             for table in set(member.baseline.tables.values()):
                 self._calls[table] += member.calls
             for table, rows, changed in _written(member):
-                if changed and not changed & _indexed(table):
+                if changed and not changed & table.indexed_columns:
                     self._hot[table][changed] += rows
                 else:
                     self._entries[table] += rows
@@ -66,7 +66,7 @@ class Writes:
             if lost > _CHANGES_A_READ * sum(m.calls for m in self._members if m.concerns(index)):
                 each = _HOT_COLUMN_MS
         else:  # the counters do not say which columns change, so it may be any one
-            unindexed = table.columns.keys() - _indexed(table)
+            unindexed = table.columns.keys() - table.indexed_columns
             lost = hot * len(index.shape.columns & unindexed) / (1 + len(unindexed))
         return Upkeep(entries, lost, entries * _ENTRY_MS[index.shape.method] + lost * each)
 
@@ -93,7 +93,3 @@ def _written(member: Member) -> Iterator[tuple[Table, float, frozenset[str]]]:
                 yield table, rows, frozenset()
             if operation != "Delete" and (changed := assigned_columns(baseline.query.tokens)):
                 yield table, rows, frozenset(changed)
-
-
-def _indexed(table: Table) -> set[str]:
-    return {name for leaf in table.leaves for old in leaf.indexes for name in old.shape.columns}

@@ -13,8 +13,8 @@ from sql_surgeon.client.engine import cancelled_by_signals, open_engine
 from sql_surgeon.client.failures import Failure
 from sql_surgeon.client.output import Destination
 from sql_surgeon.client.terminal import tell
-from sql_surgeon.evaluation.files import decoded
 from sql_surgeon.record import Diagnosis
+from sql_surgeon.text.decoding import decoded
 
 
 def diagnose(

@@ -10,6 +10,7 @@ from sql_surgeon import settings
 from sql_surgeon.client.engine import Engine, Options
 from sql_surgeon.errors import INSUFFICIENT_PRIVILEGE, CallError
 from sql_surgeon.record import Diagnosis
+from sql_surgeon.setting_types import Numeral, text_of
 from sql_surgeon.text.statement import LONGEST_TEXT, require_size
 from sql_surgeon.units import size
 
@@ -42,7 +43,7 @@ async def read_request(request: Request, fixed: Options) -> tuple[Diagnosis, Opt
     body = _parsed(bytes(data))
     require_size(body.original_sql, "original_sql")
     require_size(body.ddl, "ddl")
-    options = {name: _text(value) for name, value in (body.options or {}).items()}
+    options = {name: text_of(value) for name, value in (body.options or {}).items()}
     for name, text in options.items():
         settings.parse(name, text)
         if name in fixed or name not in _OPEN_SETTINGS:
@@ -56,7 +57,7 @@ async def read_request(request: Request, fixed: Options) -> tuple[Diagnosis, Opt
 
 def _parsed(data: bytes) -> _Body:
     try:
-        given = json.loads(data, parse_float=settings.Numeral)
+        given = json.loads(data, parse_float=Numeral)
         json.dumps(given, ensure_ascii=False).encode()  # JSON can spell half a character
         body = _Body.model_validate(given)
     except ValidationError as error:
@@ -69,10 +70,6 @@ def _parsed(data: bytes) -> _Body:
     if "\0" in body.original_sql + (body.ddl or ""):
         raise HTTPException(422, "PostgreSQL's text cannot hold a NUL character.")
     return body
-
-
-def _text(value: object) -> str | None:
-    return value if value is None or isinstance(value, str) else settings.json_text(value)
 
 
 def require_harmless(options: Options) -> None:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from sql_surgeon.database.schema import Key, Shape
 from sql_surgeon.indexes.kinds import btree
 from sql_surgeon.indexes.need import Need, key_of
-from sql_surgeon.plan.predicates import Predicate
+from sql_surgeon.plan.predicates import Predicate, local_condition
 from sql_surgeon.trials.what_if import Index
 
 _MOST_KEPT = 0.3
@@ -25,9 +25,7 @@ def propose(need: Need) -> Iterator[Index]:
     kept = need.share(*stable)
     if not stable or kept > _MOST_KEPT:
         return
-    where = " AND ".join(test.expression.local for test in stable)
-    if len(stable) > 1:
-        where = " AND ".join(f"({test.expression.local})" for test in stable)
+    where = local_condition(stable) if len(stable) > 1 else stable[0].expression.local
     others = tuple(test for test in need.filters if test not in stable)
     rest = replace(need, filters=others)
     for shape in list(btree.shapes(rest)) or [Shape((_any_key(need, stable[0]),))]:

@@ -10,7 +10,7 @@ from sqlglot import exp
 from sql_surgeon.rewrites.aggregates import ignores_duplicates, plain_aggregates, value_for_no_rows
 from sql_surgeon.rewrites.nodes import bare, can_fail, conjuncts, has_only, operands
 from sql_surgeon.rewrites.rewrite import Rewrite
-from sql_surgeon.rewrites.scope import Source
+from sql_surgeon.rewrites.sources import Source
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import Declined, require
 from sql_surgeon.text.lexer import Edit

@@ -8,7 +8,7 @@ from sqlglot import exp
 from sql_surgeon.rewrites.aggregates import plain_aggregates, value_for_no_rows
 from sql_surgeon.rewrites.nodes import can_fail, conjuncts, has_only, subquery
 from sql_surgeon.rewrites.rewrite import Rewrite
-from sql_surgeon.rewrites.scope import Reference, Scope, Source
+from sql_surgeon.rewrites.sources import Reference, Scope, Source
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import Declined, require
 

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from sql_surgeon.rewrites.nodes import conjuncts, integer
 from sql_surgeon.rewrites.rewrite import Rewrite
-from sql_surgeon.rewrites.scope import Reference, Source
+from sql_surgeon.rewrites.sources import Reference, Source
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
 

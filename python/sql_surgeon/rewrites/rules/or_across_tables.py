@@ -16,7 +16,7 @@ from sql_surgeon.rewrites.nodes import (
     outermost,
 )
 from sql_surgeon.rewrites.rewrite import Rewrite
-from sql_surgeon.rewrites.scope import Reference, Scope
+from sql_surgeon.rewrites.sources import Reference, Scope
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
 from sql_surgeon.text.lexer import Edit

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from sql_surgeon.rewrites import periods
 from sql_surgeon.rewrites.rewrite import Rewrite
-from sql_surgeon.rewrites.scope import Reference
+from sql_surgeon.rewrites.sources import Reference
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
 from sql_surgeon.text.quoting import identifier

@@ -7,11 +7,7 @@ import re
 
 from sqlglot import exp
 
-from sql_surgeon.rewrites.nodes import (
-    bare,
-    string,
-    tested,
-)
+from sql_surgeon.rewrites.nodes import bare, string, tested
 from sql_surgeon.rewrites.rewrite import Rewrite
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require

@@ -9,7 +9,8 @@ from sqlglot import exp
 from sql_surgeon.rewrites import groups
 from sql_surgeon.rewrites.nodes import conjuncts, has_only, integer, outermost, subquery, tested
 from sql_surgeon.rewrites.rewrite import Rewrite
-from sql_surgeon.rewrites.scope import Source, cte_for, output_name
+from sql_surgeon.rewrites.scope import cte_for, output_name
+from sql_surgeon.rewrites.sources import Source
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
 from sql_surgeon.text.quoting import identifier
