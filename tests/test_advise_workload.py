@@ -177,6 +177,24 @@ def test_a_bad_query_is_skipped_with_its_reason(reader):
     assert "No statement" in advise_on(reader, bad).text("summary")
 
 
+def test_a_cost_that_rises_is_named(blank):
+    """The index's statistics show that the common kind has far more rows to sort."""
+    blank.run("DROP EXTENSION IF EXISTS hypopg")
+    blank.table(
+        "t", "CASE WHEN i % 50 = 0 THEN i::text ELSE 'Common' END AS kind, md5(i::text) AS pad"
+    )
+    common = "SELECT * FROM t WHERE lower(kind) = 'common' ORDER BY pad"
+    result = advise_on(
+        blank, {"rare": ("SELECT * FROM t WHERE lower(kind) = '500'", 100), "common": common}
+    )
+    assert result.indexes == ["t (lower(kind))"]
+    assert "the cost of common rises" in result.notes
+    assert "the cost of rare" not in result.notes
+    result.apply()
+    cost = blank.plan(common)[0]["Plan"]["Total Cost"]
+    assert statements(result)["common"].cost_after == pytest.approx(cost, rel=0.2)
+
+
 def test_a_rewrite_is_pointed_out(reader):
     result = advise_on(
         reader, {"as_text": "SELECT * FROM purchase WHERE id::text = '7'"}, max_indexes=0
@@ -252,7 +270,7 @@ def test_a_cancel_ends_the_call_and_leaves_nothing(reader):
 def test_a_bad_call_raises(reader):
     with pytest.raises(psycopg.errors.InvalidParameterValue, match='no workload "nope"'):
         advise(reader, "nope")
-    with pytest.raises(psycopg.errors.InvalidParameterValue, match="for one query"):
+    with pytest.raises(psycopg.errors.InvalidParameterValue, match="belong to one query"):
         advise(reader, params=[1])
 
 

@@ -165,7 +165,8 @@ class Member:
             cheaper = (what_if.plan.cost + 1) / (reference[0] + 1)
             faster = self._running_ms(what_if) / reference[1]
             used = frozenset(map(self._pool, what_if.used.values()))
-            cost = (cost + 1) * cheaper - 1 if used else cost
+            if used or cheaper > 1:  # an unused index can still raise a cost, as by its statistics
+                cost = (cost + 1) * cheaper - 1
             ms *= _judged(faster ** (1 - _PLANNER_WEIGHT) * cheaper**_PLANNER_WEIGHT) if used else 1
         return Trial(offered, used | checkers, cost, (ms + self._check_ms(offered)) * self._scale)
 
