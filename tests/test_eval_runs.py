@@ -234,6 +234,18 @@ def test_a_superuser_skips_other_roles_statements_once_they_own_a_function(owner
     assert results(owner, run(owner, trust_other_roles=True))["q (reader)"].status == "success"
 
 
+def test_a_superuser_runs_no_side_effect_of_another_roles_statement(owner):
+    owner.run("CREATE SEQUENCE tally")
+    with owner.as_role("reader") as reader:
+        add(reader, q="SELECT nextval('tally')")
+    row = results(owner, run(owner, execute_writes=True))["q"]
+    assert (row.status, row.sqlstate) == ("error", "42501")
+    assert not owner.value("SELECT is_called FROM tally")
+
+    run(owner, execute_writes=True, trust_other_roles=True)
+    assert owner.value("SELECT is_called FROM tally")
+
+
 def test_objects_on_the_search_path_cannot_replace_the_runners(owner):
     trap = "LANGUAGE plpgsql AS $$ BEGIN RAISE 'hijacked'; END $$"
     add(owner, q="SELECT 1")

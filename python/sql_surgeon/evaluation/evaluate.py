@@ -70,7 +70,7 @@ def evaluate(db: Database, task: Task) -> Result:
 def _steps(session: Session, task: Task, result: Result) -> None:
     in_place = session.settings.trial == "in_place"
     result["gin_method"] = "real" if in_place else "stand_in"
-    if not trusted(session, [task]):
+    if not trusted(session, [task], writes=session.settings.execute_writes):
         raise QueryError(INSUFFICIENT_PRIVILEGE, session.notes.pop())
     statement = read_statement(task.query, session.db.check_cancel)
     baseline = planned(session, with_parameters(session, statement.sql))

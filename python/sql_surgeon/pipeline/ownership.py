@@ -7,11 +7,13 @@ from sql_surgeon.text.quoting import identifier
 from sql_surgeon.trials.session import Session
 from sql_surgeon.units import counted, listed
 
-# If the caller is a superuser and an ordinary role owns a function: the roles that can be trusted.
-_SUPERUSERS_AT_RISK = """
+# None unless the caller is one of them.
+_SUPERUSERS = """
 SELECT rolname AS name FROM pg_roles
 WHERE rolsuper AND (SELECT rolsuper FROM pg_roles WHERE rolname = current_user)
-  AND EXISTS (SELECT FROM pg_proc JOIN pg_roles owner ON owner.oid = proowner WHERE NOT rolsuper)
+"""
+_ORDINARY_FUNCTIONS = """
+SELECT FROM pg_proc JOIN pg_roles owner ON owner.oid = proowner WHERE NOT rolsuper LIMIT 1
 """
 
 
@@ -24,17 +26,32 @@ class Owned(Protocol):
 Statement = TypeVar("Statement", bound=Owned)
 
 
-def trusted(session: Session, statements: Sequence[Statement]) -> list[Statement]:
-    """The statements that are safe to plan. A note says why any others are left out."""
-    rows = [] if session.settings.trust_other_roles else session.db.query(_SUPERUSERS_AT_RISK)
+def trusted(
+    session: Session, statements: Sequence[Statement], *, writes: bool = False
+) -> list[Statement]:
+    """The statements that are safe to plan or, with `writes`, to run whatever their effects.
+
+    A note says why any others are left out.
+    """
+    rows = [] if session.settings.trust_other_roles else session.db.query(_SUPERUSERS)
     superusers = {row["name"] for row in rows}
-    if not superusers:
+    others = [s.owner for s in statements if s.owner not in superusers]
+    if not (superusers and others and (risk := _risk(session, writes))):
         return list(statements)
-    if others := [s.owner for s in statements if s.owner not in superusers]:
-        session.note(
-            f"Skipped {counted(len(others), 'statement')} of {listed(map(identifier, others))}:"
-            " ordinary roles own functions in this database, and even planning a statement could"
-            " run one with your superuser rights. Call this as the statement's role,"
-            """ or set {"trust_other_roles": true}."""
-        )
+    session.note(
+        f"Skipped {counted(len(others), 'statement')} of {listed(map(identifier, others))}:"
+        f" {risk} with your superuser rights. Call this as the statement's role,"
+        """ or set {"trust_other_roles": true}."""
+    )
     return [statement for statement in statements if statement.owner in superusers]
+
+
+def _risk(session: Session, writes: bool) -> str | None:
+    if writes:  # such as lo_export, which no rollback undoes
+        return "execute_writes would let a statement have side effects"
+    if session.db.query(_ORDINARY_FUNCTIONS):
+        return (
+            "ordinary roles own functions in this database,"
+            " and even planning a statement could run one"
+        )
+    return None
