@@ -5,18 +5,20 @@ import subprocess
 
 import pytest
 
+from tests.command import command
 from tests.conftest import cloned
 from tests.surgeon import User
 from tools.cluster import PROJECT, SUPERUSER
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```sql\n(.*?)^```", re.MULTILINE | re.DOTALL)
+NEEDS = {"hypopg": "hypopg", "run_eval": "hypopg", "schedule_eval": "pg_cron"}
 
 
 def psql(cluster, database, script):
-    command = ["psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-d", database]
+    arguments = ["psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-d", database]
     done = subprocess.run(
-        command, input=script, env=cluster.environment, text=True, capture_output=True
+        arguments, input=script, env=cluster.environment, text=True, capture_output=True
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -30,14 +32,41 @@ def demo(cluster):
     return "demo"
 
 
-@pytest.mark.needs("hypopg")
+@pytest.fixture
+def cron(cluster):
+    with User(cluster, "postgres", SUPERUSER) as user:
+        user.run("CREATE EXTENSION pg_cron")
+        yield
+        user.run("DROP EXTENSION pg_cron")
+
+
+def with_its_needs(page):
+    script = "".join(EXAMPLE.findall(page.read_text()))
+    marks = [pytest.mark.needs(name) for word, name in NEEDS.items() if word in script]
+    return pytest.param(page, script, id=page.stem, marks=marks)
+
+
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if EXAMPLE.search(p.read_text())], ids=lambda p: p.stem
+    ("page", "script"), [with_its_needs(p) for p in PAGES if EXAMPLE.search(p.read_text())]
 )
-def test_the_examples_run(cluster, demo, page):
+def test_the_examples_run(request, cluster, demo, model, page, script):
+    model.on("write", {"sql": "SELECT 1"})
     with cloned(cluster, demo) as user:
-        output = psql(cluster, user.database, "".join(EXAMPLE.findall(page.read_text())))
-    assert not re.search(r"\| error +\||^ failed ", output, re.MULTILINE), output
+        if "schedule_eval" in script:
+            request.getfixturevalue("cron")
+        if re.search(r"\.(ask|run_ablation)\(", script):
+            for name, value in model.options.items():
+                user.rows("SELECT surgeon.configure(%s, %s)", name, value)
+        if "\nsql-surgeon load synthetic\n" in page.read_text():
+            assert command(user, "load", "synthetic").returncode == 0
+        output = psql(cluster, user.database, re.sub(r"'http://.*?'", f"'{model.url}'", script))
+    assert not re.search(r"\| error +\||^ failed |^ model +\| f ", output, re.MULTILINE), output
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_no_example_hides_in_another_kind_of_block(page):
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    assert not [text for kind, text in blocks if kind not in ("sql", "sh") and "surgeon." in text]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -168,7 +168,8 @@ def exit_on_signals() -> None:
 def main() -> int:
     exit_on_signals()
     print("Starting a private cluster in a temporary directory.", file=sys.stderr)
-    with private_cluster() as cluster:
+    preloaded = "pg_stat_statements" if has_library("pg_stat_statements") else ""
+    with private_cluster({"shared_preload_libraries": preloaded}) as cluster:
         signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for psql
         return subprocess.run(sys.argv[1:], env=cluster.environment, check=False).returncode
 
