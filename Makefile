@@ -15,7 +15,7 @@ EXTENSION_DIR = $(shell $(PG_CONFIG) --sharedir)/extension
 LIBRARY_ROOT = $(shell $(PG_CONFIG) --pkglibdir)/sql_surgeon
 LIBRARY = $(LIBRARY_ROOT)/$(VERSION)
 SERVER_PYTHON ?= $(shell sh tools/server-python.sh $(PG_CONFIG))
-FILL_IN = sed -e 's|@LIBRARY@|$(LIBRARY)|g' -e 's|@VERSION@|$(VERSION)|g' -e 's|@COMMIT@|$(COMMIT)|g'
+FILL_IN = sed -e 's|@LIBRARY@|$(LIBRARY)|g' -e 's|@VERSION@|$(VERSION)|g'
 PURE_WHEELS := --quiet --no-deps --only-binary :all: --platform any -r requirements.txt
 
 export PG_CONFIG
@@ -44,6 +44,7 @@ install: $(LIBRARIES)
 	rm -rf "$(DESTDIR)$(LIBRARY)"
 	umask 022 && mkdir -p "$(DESTDIR)$(EXTENSION_DIR)" "$(DESTDIR)$(LIBRARY)"
 	cp -R $(LIBRARIES)/. python/sql_surgeon "$(DESTDIR)$(LIBRARY)"
+	printf %s "$(COMMIT)" > "$(DESTDIR)$(LIBRARY)/sql_surgeon/COMMIT"
 	$(SERVER_PYTHON) -m compileall -q -j 0 -d "$(LIBRARY)" "$(DESTDIR)$(LIBRARY)"
 	$(FILL_IN) $(SQL_PARTS) > "$(DESTDIR)$(EXTENSION_DIR)/sql_surgeon--$(VERSION).sql"
 	for step in $(UPGRADES); do \

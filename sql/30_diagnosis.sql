@@ -26,20 +26,31 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION surgeon.analyze_plan IS 'The findings in a pasted JSON plan. Runs nothing.';
 
+CREATE FUNCTION surgeon._diagnosis(wanted bigint) RETURNS surgeon.diagnoses
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    diagnosis surgeon.diagnoses;
+BEGIN
+    SELECT * INTO diagnosis FROM surgeon.diagnoses
+    WHERE id = coalesce(wanted, (SELECT max(id) FROM surgeon.diagnoses WHERE owner = current_user));
+    IF NOT FOUND THEN
+        RAISE no_data_found USING
+            MESSAGE = 'you have no diagnosis' || coalesce(' with id ' || wanted, ''),
+            HINT = 'surgeon.diagnose() makes one, and surgeon.diagnoses lists yours.';
+    END IF;
+    RETURN diagnosis;
+END
+$$;
+COMMENT ON FUNCTION surgeon._diagnosis IS 'Internal: finds a diagnosis, by default the caller''s latest, or raises.';
+
 CREATE FUNCTION surgeon.script(id bigint DEFAULT NULL) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    wanted bigint := coalesce(script.id, (SELECT max(d.id) FROM surgeon.diagnoses d WHERE owner = current_user));
-    diagnosis surgeon.diagnoses;
+    diagnosis surgeon.diagnoses := surgeon._diagnosis(id);
 BEGIN
-    SELECT * INTO diagnosis FROM surgeon.diagnoses d WHERE d.id = wanted;
-    IF NOT FOUND THEN
+    IF diagnosis.optimized_sql IS NULL THEN
         RAISE no_data_found USING
-            MESSAGE = 'you have no diagnosis' || coalesce(' with id ' || script.id, ''),
-            HINT = 'surgeon.diagnose() makes one, and surgeon.diagnoses lists yours.';
-    ELSIF diagnosis.optimized_sql IS NULL THEN
-        RAISE no_data_found USING
-            MESSAGE = format('diagnosis %s has no script', wanted),
+            MESSAGE = format('diagnosis %s has no script', diagnosis.id),
             DETAIL = coalesce(diagnosis.error, 'It is of a pasted plan.');
     END IF;
     RETURN diagnosis.optimized_sql;
@@ -73,5 +84,6 @@ $$;
 COMMENT ON FUNCTION surgeon.purge IS 'Deletes the diagnoses that you can see and that are this old, and counts them.';
 
 INSERT INTO surgeon._privileges VALUES
-    ('usage', 'EXECUTE ON FUNCTION surgeon.diagnose, surgeon.diagnose_json, surgeon.analyze_plan, surgeon.script, surgeon.purge'),
+    ('usage', 'EXECUTE ON FUNCTION surgeon.diagnose, surgeon.diagnose_json, surgeon.analyze_plan, '
+        'surgeon._diagnosis, surgeon.script, surgeon.purge'),
     ('read', 'SELECT ON surgeon.diagnosis_figures');

@@ -73,6 +73,7 @@ CREATE FUNCTION surgeon._add_run(kind text, subject text, options jsonb, items j
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     model text := surgeon._call('runs.model', json_build_array(options::text)) #>> '{}';
+    git_commit text := surgeon._call('runs.git_commit', '[]') #>> '{}';
     stored jsonb := (
         SELECT coalesce(jsonb_object_agg(name, s.value), '{}')
         FROM surgeon.stored_settings s JOIN surgeon.settings USING (name) WHERE NOT admin
@@ -88,7 +89,7 @@ BEGIN
     WHILE id IS NULL LOOP
         INSERT INTO surgeon.runs VALUES (
             left(gen_random_uuid()::text, 6), kind, subject, DEFAULT, DEFAULT, stored || coalesce(options, '{}'), model,
-            '@COMMIT@', current_setting('server_version'), callers_path, costs
+            git_commit, current_setting('server_version'), callers_path, costs
         ) ON CONFLICT DO NOTHING RETURNING run_id INTO id;
     END LOOP;
     INSERT INTO surgeon.run_items

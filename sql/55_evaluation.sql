@@ -93,7 +93,7 @@ COMMENT ON FUNCTION surgeon.start_eval IS 'Records an evaluation and gives its i
 CREATE FUNCTION surgeon._eval_item(run surgeon.runs, item surgeon.run_items) RETURNS text
 BEGIN ATOMIC
     WITH evaluated AS MATERIALIZED (
-        SELECT jsonb_build_object('run_id', (run).run_id, 'query', (item).name, 'git_commit', '@COMMIT@') || surgeon._call(
+        SELECT jsonb_build_object('run_id', (run).run_id, 'query', (item).name) || surgeon._call(
             'evaluation.query', json_build_array((run).run_id, (item).position, (item).input, (run).options::text)
         ) AS result
     ), details AS (

@@ -44,7 +44,7 @@ def test_one_obvious_index(owner):
     assert row.l2_btree_f1 == row.l2_combined_f1 == 1
     assert 0 < row.diagnosis_seconds < row.elapsed_seconds
     assert row.peak_memory_mb > 0
-    assert row.git_commit == owner.value("SELECT git_commit FROM surgeon.eval_runs") != "@COMMIT@"
+    assert row.git_commit == owner.value("SELECT git_commit FROM surgeon.eval_runs")
     assert (row.gin_method, row.model, row.ms_before) == ("stand_in", None, None)
 
 

@@ -13,6 +13,7 @@ import pytest
 
 import sql_surgeon
 from tests import evaluations
+from tests.interface import interface
 from tests.surgeon import User
 from tools.cluster import PROJECT, SUPERUSER, private_cluster
 
@@ -29,15 +30,10 @@ CREATE FUNCTION surgeon.novelty() RETURNS int RETURN 1;
 """
 
 
-def interface(user):
-    user.run("SELECT surgeon.grant_usage('reader')", "SELECT surgeon.grant_read('stranger')")
-    return [row.line for row in user.rows((HERE / "interface.sql").read_text())]
-
-
-def test_the_interface_is_as_pinned(blank, tmp_path):
+def test_the_interface_is_as_pinned(owner, model, tmp_path):
     """A released line may gain columns or arguments with defaults at its end, and lose nothing."""
     found = tmp_path / "interface.txt"
-    found.write_text("".join(f"{line}\n" for line in interface(blank)))
+    found.write_text("".join(f"{line}\n" for line in interface(owner, model)))
     pinned = (HERE / "interface.txt").read_text().splitlines()
     assert found.read_text().splitlines() == pinned, f"if that is meant, copy {found} to tests/"
 
@@ -160,6 +156,7 @@ def test_the_archive_installs_and_a_later_version_upgrades_it(cluster, archive, 
             (archive / path).write_text((archive / path).read_text().replace(VERSION, NEXT))
         (archive / "sql/upgrades").mkdir(exist_ok=True)
         (archive / f"sql/upgrades/{VERSION}--{NEXT}.sql").write_text(UPGRADE)
+        (archive / "COMMIT").write_text("later")
         own.install(archive)
         with admin.as_role(SUPERUSER) as fresh:
             assert VERSION in str(fresh.rows("SELECT * FROM surgeon.health()"))
@@ -173,6 +170,13 @@ def test_the_archive_installs_and_a_later_version_upgrades_it(cluster, archive, 
             "SELECT has_function_privilege('public', 'surgeon.novelty()', 'EXECUTE')"
         )
         assert_goes_on(admin)
+        with admin.as_role("reader") as reader:
+            run_id = evaluations.run(reader, trial="in_place")
+            assert evaluations.results(reader, run_id)["slow"].git_commit == "later"
+            assert (
+                reader.value("SELECT git_commit FROM surgeon.runs WHERE run_id = %s", run_id)
+                == "later"
+            )
 
         admin.run(
             "ALTER TABLE surgeon.diagnoses DROP remark"

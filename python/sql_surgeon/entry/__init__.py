@@ -3,6 +3,7 @@
 import importlib
 import json
 import sys
+from pathlib import Path
 
 from sql_surgeon.errors import QUERY_CANCELED, Cancelled, SqlError
 from sql_surgeon.plan import RECURSION_LIMIT
@@ -24,6 +25,11 @@ def call(name: str, arguments: str) -> str:
         return dumps({"error": vars(error)})
     finally:
         sys.setrecursionlimit(limit)
+
+
+def git_commit() -> str:
+    """`make install` writes it beside the code. In the SQL it would outlive an upgrade."""
+    return (Path(__file__).parent.parent / "COMMIT").read_text()
 
 
 def dumps(value: object) -> str:

@@ -3,6 +3,7 @@
 import json
 
 from sql_surgeon.database.protocol import Database
+from sql_surgeon.entry import git_commit
 from sql_surgeon.entry.stored import settings_of
 from sql_surgeon.errors import NO_DATA, NOT_READY, CallError
 from sql_surgeon.evaluation.evaluate import Result, Task, evaluate
@@ -37,7 +38,7 @@ def _query(db: Database, run_id: str, position: int, item: dict[str, str], optio
     result = evaluate(db, task)
     if "error" in result:
         db.notice(f"{item['name']}: {result['error']}")
-    return result
+    return result | {"git_commit": git_commit()}
 
 
 FUNCTIONS = {"check": _check, "query": _query}

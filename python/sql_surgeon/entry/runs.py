@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sql_surgeon.database.protocol import Database
+from sql_surgeon.entry import git_commit
 from sql_surgeon.entry.stored import settings_of
 from sql_surgeon.errors import CallError
 from sql_surgeon.evaluation.schedule import Cron
@@ -71,6 +72,7 @@ def _unschedule(db: Database, kind: str, subject: str | None) -> bool:
 
 
 FUNCTIONS = {
+    "git_commit": lambda _: git_commit(),
     "model": _model,
     "require_commits": _require_commits,
     "schedule": _schedule,

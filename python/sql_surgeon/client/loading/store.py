@@ -38,6 +38,7 @@ INSERT INTO surgeon.questions (
     %(source_id)s, %(source_sql)s, %(excluded)s
 )
 """
+# A released client calls this, so later versions of the extension must keep it.
 _GOLD = "SELECT surgeon._call('ablation.gold', json_build_array(%s::text, %s::text)) AS reply"
 
 

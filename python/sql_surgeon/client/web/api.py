@@ -110,7 +110,7 @@ def _file(media_type: str, *paths: Path) -> Callable[[], Response]:
     return lambda: Response(text, media_type=media_type, headers=_HEADERS)
 
 
-def _application(api: Api, access: Access) -> FastAPI:
+def application(api: Api, access: Access) -> FastAPI:
     # FastAPI's own pages would load scripts from the network.
     app = FastAPI(openapi_url=None, dependencies=[Depends(access.check_site)])
     here = Path(__file__).parent
@@ -132,7 +132,7 @@ def run(api: Api, access: Access, listener: socket.socket) -> None:
             await super().shutdown(sockets)
 
     config = uvicorn.Config(
-        _application(api, access),
+        application(api, access),
         log_level="warning",
         limit_concurrency=_MOST_CONNECTIONS,
         timeout_graceful_shutdown=5,
