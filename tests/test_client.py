@@ -96,6 +96,7 @@ def test_the_ways_to_name_the_server(reader):
         (["diagnose", "-c", SLOW, "-d", "postgres://u:secret@[/x"], 2, "cannot be read"),
         (["diagnose", "-c", SLOW, "-d", "absent"], 3, 'database "absent" does not exist'),
         (["diagnose", "-c", "SELECT nothing", "--script"], 1, "42703"),
+        (["diagnose", "-c", "TABLE colours", "--script"], 1, "instead: TABLE colour"),
         (["workload", "--name", "shop"], 2, "needs the extension"),
         (["summarize"], 3, "CREATE EXTENSION sql_surgeon"),
     ],

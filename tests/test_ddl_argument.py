@@ -17,6 +17,11 @@ CREATE VIEW "Shop".listing AS SELECT m.name, i.id FROM "Shop".item i JOIN "Shop"
 """
 
 
+def test_spaces_from_a_web_page_are_spaces(blank):
+    pasted = "\ufeff-- orders\n" + DDL.replace(" ", "\u00a0")
+    assert blank.diagnose(QUERY, pasted).indexes == ["orders (status, created_at DESC)"]
+
+
 def test_in_an_empty_database_the_structure_decides(blank):
     with blank.as_role("reader") as reader:
         before = reader.traces()

@@ -216,3 +216,8 @@ def test_a_rewrite_of_a_locking_query_is_compared_on_copies(owner):
     result = owner.diagnose(f"{BY_TEXT} FOR UPDATE", execute_writes=True)
     assert rewrite_of(result).sql.endswith("FOR UPDATE")
     assert "1 row on a full copy" in result.text("rewrite")
+
+
+def test_an_estimate_of_the_rows_returned_is_called_one(reader):
+    assert "The query returns" in reader.diagnose("TABLE purchase").notes
+    assert "is expected to return" in reader.diagnose("TABLE purchase", execute=False).notes

@@ -4,7 +4,7 @@ import pytest
 
 from sql_surgeon.errors import QueryError
 from sql_surgeon.text.from_list import with_first
-from sql_surgeon.text.lexer import joined, significant, tokenize
+from sql_surgeon.text.lexer import significant, tokenize
 from sql_surgeon.text.names import assigned_columns
 from sql_surgeon.text.quoting import free_name, identifier, literal
 from sql_surgeon.text.statement import read_statement
@@ -54,7 +54,7 @@ def test_any_text_is_read_without_loss_or_refused_clearly(seed):
         except QueryError:
             continue
         accepted += 1
-        assert joined(tokenize(text)) == text
+        assert "".join(token.text for token in tokenize(text)) == text
         assert ";" not in [token.text for token in significant(statement.sql)]
     assert accepted > 100
 

@@ -41,6 +41,14 @@ def test_a_sample_too_small_is_said_to_be(reader):
     assert [row.evidence for row in result.of("index")] == ["estimated"]
 
 
+@pytest.mark.needs("hypopg")
+def test_no_larger_sample_is_asked_for_an_index_only_scan(reader):
+    query = "SELECT count(*) FROM purchase WHERE store = 7"
+    notes = reader.diagnose(query, run_benchmark=True, sandbox_rows=10).notes
+    assert "cannot be vacuumed" in notes
+    assert "sandbox_rows" not in notes
+
+
 def test_a_copy_keeps_the_primary_key_that_group_by_relies_on(reader):
     query = "SELECT c.*, count(*) FROM customer c JOIN purchase ON customer_id = c.id WHERE c.id = 7 GROUP BY c.id"
     assert reader.diagnose(query, run_benchmark=True).of("benchmark")

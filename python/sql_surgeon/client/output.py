@@ -8,7 +8,7 @@ from pathlib import Path
 
 import typer
 
-from sql_surgeon.client.failures import Exit, Failure
+from sql_surgeon.client.failures import Exit, Failure, sentence
 from sql_surgeon.client.terminal import show_diagnosis
 from sql_surgeon.report.html import page
 from sql_surgeon.report.html.markup import Document
@@ -31,8 +31,8 @@ class Destination:
 
     def write(self, document: Document) -> None:
         """Then exits with a failure, if the diagnosis holds an error."""
-        if self._form == "script" and document["error"]:
-            raise Failure(document["error"], Exit.BAD_RESULT)
+        if self._form == "script" and document["error"]:  # a note may hold its cause, or a repair
+            raise Failure(sentence(document["error"], *document["notes"]), Exit.BAD_RESULT)
         path = self._path
         with path.open("w", encoding="utf-8") if path else nullcontext(sys.stdout) as file:
             match self._form:

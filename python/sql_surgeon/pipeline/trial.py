@@ -53,14 +53,15 @@ def _on_copies(session: Session, baseline: Baseline, fix: Fix) -> Fix:
             evidence="sampled",
             searched=tuple(replace(c, evidence="sampled") for c in fix.searched),
         )
-    if not result.complete:
+    if fix.plan and fix.plan.of_type("Index Only Scan"):
+        session.note(
+            "The copies show no gain, but they cannot be vacuumed, which index-only scans need."
+            " Use in_place on a staging copy."
+        )
+    elif not result.complete:
         session.note(
             "The sample is too small to show the effect. Raise sandbox_rows,"
             " or use in_place on a staging copy."
-        )
-    elif fix.plan and fix.plan.of_type("Index Only Scan"):
-        session.note(
-            "The copies show no gain, but they cannot be vacuumed, which index-only scans need."
         )
     elif not fix.cures:
         return _withdrawn(

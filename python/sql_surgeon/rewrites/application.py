@@ -27,8 +27,9 @@ def application_advice(baseline: Baseline) -> Iterator[str]:
             " only some columns, name them: sorts shrink, and an index alone may serve."
         )
     if root.rows >= _MANY_ROWS and not plan.writes:
+        returns = "returns" if plan.ran else "is expected to return"
         yield (
-            f"The query returns {counted(root.rows, 'row')}, and sending them is not in its time."
+            f"The query {returns} {counted(root.rows, 'row')}, and sending them is not in its time."
             " If the application shows only some, have it page or aggregate in SQL."
         )
     accesses = baseline.accesses.all

@@ -39,6 +39,13 @@ class Token(NamedTuple):
         return self.kind is Kind.SPACE or self.kind is Kind.COMMENT
 
     @property
+    def plain(self) -> str:
+        """The text, with ordinary spaces for any that the server would take for letters."""
+        if self.kind is not Kind.SPACE:
+            return self.text
+        return "".join(c if c.isascii() else " " for c in self.text)
+
+    @property
     def word(self) -> str:
         """The text as a keyword or a mark would be compared."""
         return self.text.lower() if self.kind is Kind.WORD else self.text
@@ -115,10 +122,6 @@ def readable_tokens(text: str) -> Iterator[Token]:
 
 def significant(text: str, pause: Pause | None = None) -> list[Token]:
     return [token for token in tokenize(text, pause) if not token.blank]
-
-
-def joined(tokens: Iterable[Token]) -> str:
-    return "".join(token.text for token in tokens)
 
 
 def with_depth(tokens: Iterable[Token]) -> Iterator[tuple[int, Token]]:

@@ -56,7 +56,7 @@ def read_statement(text: str | None, pause: Pause = lambda: None) -> Statement:
     start, end = query[0].start, query[-1].end
     edits = [*placeholders.numbered(text, query), *placeholders.mended(query)]
     edits += [
-        (space.start, space.end, "".join(c if c.isascii() else " " for c in space.text))
+        (space.start, space.end, space.plain)
         for space in odd_spaces
         if start < space.start < end and not any(a <= space.start < b for a, b, _ in edits)
     ]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from sql_surgeon.errors import NOT_SUPPORTED, QueryError, Timeout
-from sql_surgeon.text.lexer import Edit, Kind, Token, significant, spliced, with_depth
+from sql_surgeon.text.lexer import Edit, Kind, Token, significant, spliced, tokenize, with_depth
 from sql_surgeon.text.names import DottedName, dotted_names, moved_to_temp, name_at
 from sql_surgeon.text.quoting import free_name, identifier, literal, qualified
 from sql_surgeon.text.statement import split_statements
@@ -41,6 +41,7 @@ class GivenSchema:
     def create(self, ddl: str) -> None:
         if reason := self._session.why_no_scratch:
             raise QueryError(NOT_SUPPORTED, f"the tables in ddl cannot be created, as {reason}")
+        ddl = "".join(token.plain for token in tokenize(ddl))
         skipped: list[tuple[str, str]] = []
         for tokens in split_statements(list(_without_psql_commands(ddl))):
             text = ddl[tokens[0].start : tokens[-1].end]
