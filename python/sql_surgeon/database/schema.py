@@ -210,6 +210,10 @@ class Table:
             return (self,)
         return tuple(leaf for partition in self.partitions for leaf in partition.leaves)
 
+    @cached_property
+    def leaves_by_name(self) -> dict[str, "Table"]:
+        return {leaf.name: leaf for leaf in self.leaves}
+
     @property
     def family(self) -> list["Table"]:
         """Itself and its partitions at every level, parents first."""

@@ -81,8 +81,8 @@ class ScanWork:
         return measured
 
     def of(self, node: Node, access: Access, outer: Group, trial: Mapping[str, Shape]) -> Work:
-        table, name = access.table, node.text("Relation Name")
-        leaf = next((leaf for leaf in table.leaves if leaf.name == name), table)
+        table = access.table
+        leaf = table.leaves_by_name.get(node.text("Relation Name"), table)
         shapes = {
             scan: trial.get(scan.index) or _existing_shape(table, scan.index)
             for scan in node.walk()
