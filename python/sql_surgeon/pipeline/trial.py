@@ -9,6 +9,7 @@ from sql_surgeon.errors import NOT_SUPPORTED, QueryError
 from sql_surgeon.indexes import advice
 from sql_surgeon.indexes.advice import Choice
 from sql_surgeon.indexes.finalists import finalists
+from sql_surgeon.indexes.scoring import ROUND_TRIP_MS
 from sql_surgeon.indexes.search import Budget
 from sql_surgeon.pipeline.fix import REAL_TABLES, Fix, compared
 from sql_surgeon.remedies import statistics
@@ -119,7 +120,8 @@ def _winner(session: Session, trial: InPlaceTrial, before: Timing) -> Finalist |
 
     def score(finalist: Finalist) -> float:
         size = sum(index.bytes for index in sized(finalist))
-        return log(trial.times[finalist].ms) + _NOISE * (log(1 + size) + len(finalist.indexes))
+        ms = trial.times[finalist].ms + ROUND_TRIP_MS  # or microseconds would outweigh megabytes
+        return log(ms) + _NOISE * (log(1 + size) + len(finalist.indexes))
 
     faster = [finalist for finalist, timing in trial.times.items() if timing.beats(before)]
     return min(
