@@ -161,10 +161,11 @@ def test_real_gins_on_partitions_and_odd_names(blank):
 
 @hypopg
 def test_a_rewrite_is_costed_with_its_indexes(owner):
-    owner.run("CREATE INDEX ON purchase (placed_at)")
-    row = evaluated(owner, "SELECT * FROM purchase WHERE placed_at::date = '2025-01-02'")
-    [rewrite] = (sql for sql in row.advice if sql.startswith("SELECT"))
-    assert row.surgeon_rewrite_cost == cost(owner, rewrite) < row.surgeon_combined_cost
+    owner.table("t", "i::numeric AS n, md5(i::text) AS pad", 500_000)  # slow on any machine
+    row = evaluated(owner, "SELECT * FROM t WHERE n + 10 = 4711")
+    assert any(sql.startswith("SELECT") for sql in row.advice)
+    assert row.surgeon_btree_indexes == ["t (n)"]
+    assert row.surgeon_rewrite_cost * 100 < row.surgeon_combined_cost == row.b1_cost
     assert owner.value("SELECT surgeon_cost FROM surgeon.eval_figures") == row.surgeon_rewrite_cost
 
 

@@ -27,14 +27,22 @@ def test_a_rewrite_that_needs_no_index_is_preferred_and_measured(reader):
 
 
 @pytest.mark.parametrize("trial", ["none", "sandbox", "in_place"])
-def test_a_rewrite_gets_its_own_index(owner, trial):
-    query = "SELECT * FROM purchase WHERE amount + 10 = 4711"
-    result = owner.diagnose(query, trial=trial)
-    assert result.indexes == ["purchase (amount)"]
+def test_a_rewrite_gets_its_own_index(blank, trial):
+    blank.table("t", "i::numeric AS n, md5(i::text) AS pad", 500_000)  # slow on any machine
+    result = blank.diagnose("SELECT * FROM t WHERE n + 10 = 4711", trial=trial)
+    assert result.indexes == ["t (n)"]
     evidence = {"none": "estimated", "sandbox": "sampled", "in_place": "measured"}[trial]
     assert {row.evidence for row in result.advice} == {evidence}
     result.apply()
-    assert "Seq Scan" not in owner.scans(rewrite_of(result).sql)
+    assert "Seq Scan" not in blank.scans(rewrite_of(result).sql)
+
+
+@pytest.mark.needs("hypopg")
+def test_a_gain_too_small_for_a_rewrite_and_an_index_is_mentioned(blank):
+    blank.table("t", "i AS n, md5(i::text) AS pad", 20_000)
+    result = blank.diagnose("SELECT * FROM t WHERE n + 10 = 4711", execute=False)
+    assert not result.advice
+    assert "Indexing t (n) and rewriting the query" in result.notes
 
 
 def test_where_an_index_alone_will_do_the_query_stays(reader):

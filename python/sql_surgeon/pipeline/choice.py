@@ -13,6 +13,7 @@ from sql_surgeon.units import duration, listed, number
 
 _MOST_VERIFIED = 3
 _NEARLY = 0.8  # of the time saved
+_FAR_FASTER = 3
 _QUICK_ENOUGH_MS = 1000
 _BY_MODEL = "Not proven by rule: read it before you use it."
 
@@ -40,6 +41,8 @@ def choose(session: Session, options: Options) -> Option:
         session.note(f"A rewrite could not be verified, and is not offered: {error}.")
         chosen = options.plain
     _note_alternatives(session, options, rewritten, chosen)
+    if not (better or chosen.outcome.indexes):
+        _note_small_gain(session, chosen, rewritten)
     return chosen
 
 
@@ -136,3 +139,19 @@ def _note_alternatives(
                 f"A rewrite with no new index took {duration(other.ms)}. {other.steps[0].change}"
                 """ To see it, pass {"max_indexes": 0}."""
             )
+
+
+def _note_small_gain(session: Session, plain: Option, rewritten: Sequence[Option]) -> None:
+    """Whoever runs a quick query often enough may still want the rewrite and its index."""
+    faster = [
+        option
+        for option in rewritten
+        if option.outcome.indexes and option.ms * _FAR_FASTER < plain.outcome.ms
+        if all(step.proven for step in option.steps)
+    ]
+    if best := min(faster, key=lambda option: option.score, default=None):
+        session.note(
+            f"Indexing {listed(map(str, in_order(best.outcome.indexes)))} and rewriting the query"
+            f" should make it faster (cost {number(best.outcome.plan.cost)}). That is worth both"
+            f" only if it runs very often. The rewrite: {_changes(best)}"
+        )
