@@ -242,6 +242,14 @@ def test_the_limits_end_the_call_with_a_note(reader):
     assert "total_timeout" in result.notes
 
 
+def test_statements_left_unread_make_it_a_timeout(owner):
+    """Planning the first takes over half of the call's time, and not all of it."""
+    owner.run("CREATE FUNCTION nap() RETURNS text IMMUTABLE RETURN pg_sleep(1.6)::text")
+    result = advise_on(owner, {"a": "SELECT nap()", "b": BY_AMOUNT}, total_timeout="3s")
+    assert result.record.status == "timeout"
+    assert "1 statement could not be read" in result.notes
+
+
 def test_an_index_as_large_as_its_table_is_advised_if_it_pays(blank):
     blank.table("address", "md5(i::text) AS mail")
     result = advise_on(blank, {"q": "SELECT * FROM address WHERE lower(mail) = 'x'"})

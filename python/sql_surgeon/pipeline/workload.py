@@ -67,13 +67,13 @@ def _steps(
     else:
         source = f'the workload "{name}"' if name else "the workload"
         queries, seconds = _trusted(session, given), None
-    members, skipped = admit(session, queries)
+    members, skipped, in_time = admit(session, queries)
     _note_skipped(session, skipped)
     unplanned = tuple(skipped_result(*pair) for pair in skipped)
     if not members:
         summary = f"No statement of {source} could be planned on this database's tables."
         return WorkloadDiagnosis(
-            None, status=_status(session), summary=summary, statements=unplanned
+            None, status=_status(session, in_time), summary=summary, statements=unplanned
         )
     with planners(session, members):
         solution = search(session, members, Writes(session, members, seconds))
@@ -84,7 +84,7 @@ def _steps(
     cost_before, cost_after = account.costs(members)
     return WorkloadDiagnosis(
         None,
-        status=_status(session),
+        status=_status(session, in_time),
         summary=account.summary(source),
         timed=account.measured,
         findings=tuple(account.findings()),
@@ -96,8 +96,8 @@ def _steps(
     )
 
 
-def _status(session: Session) -> Literal["success", "timeout"]:
-    return "success" if session.remaining > 0 else "timeout"
+def _status(session: Session, in_time: bool) -> Literal["success", "timeout"]:
+    return "success" if in_time and session.remaining > 0 else "timeout"
 
 
 def _trusted(session: Session, queries: Sequence[WorkloadQuery]) -> list[WorkloadQuery]:

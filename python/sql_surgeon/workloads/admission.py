@@ -19,8 +19,11 @@ _SHARE_OF_CALL = 0.5
 _NOT_USERS = ("pg_catalog", "information_schema", "surgeon")
 
 
-def admit(session: Session, queries: list[WorkloadQuery]) -> tuple[list[Member], Skipped]:
-    """Those of pg_stat_statements are numbered as they come, up to max_statements."""
+def admit(session: Session, queries: list[WorkloadQuery]) -> tuple[list[Member], Skipped, bool]:
+    """Those of pg_stat_statements are numbered as they come, up to max_statements.
+
+    The last value says whether there was time for all of them.
+    """
     members: list[Member] = []
     skipped: Skipped = []
     pool = Pool()
@@ -34,7 +37,7 @@ def admit(session: Session, queries: list[WorkloadQuery]) -> tuple[list[Member],
                 f"{counted(len(queries) - place, 'statement')} could not be read in half of"
                 f" total_timeout, which is {duration(session.settings.total_timeout * 1000)}."
             )
-            break
+            return members, skipped, False
         session.progress(f"planning statement {taken + 1}")
         query = replace(query, name=query.name or f"#{taken + 1}")
         try:
@@ -43,7 +46,7 @@ def admit(session: Session, queries: list[WorkloadQuery]) -> tuple[list[Member],
                 members.append(Member(session, query, baseline, pool))
         except (QueryError, CallError) as error:
             skipped.append((query, error))
-    return members, skipped
+    return members, skipped, True
 
 
 def _planned(session: Session, source: WorkloadQuery) -> Baseline:
