@@ -69,6 +69,17 @@ def test_a_page_from_a_windows_file(reader, tmp_path):
     assert (tmp_path / "r.html").read_text() == reader.value("SELECT surgeon.report_html()") + "\n"
 
 
+def test_files_in_a_named_encoding(reader, tmp_path):
+    query = f"{SLOW} AND 'Łódź' <> ''"
+    (tmp_path / "q.sql").write_text(query, "cp1250")
+    assert (
+        result(reader, "diagnose", tmp_path / "q.sql", "--encoding", "cp1250")["original_sql"]
+        == query
+    )
+    result(reader, "workload", tmp_path, "--encoding", "cp1250")
+    assert reader.value("SELECT query FROM surgeon.workload_queries") == query
+
+
 def test_ddl_settings_and_the_script(either, tmp_path):
     (tmp_path / "ddl.sql").write_text("CREATE TABLE jobs (id int, state text);")
     query = "SELECT * FROM jobs WHERE state = $1"

@@ -6,6 +6,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from sql_surgeon.errors import CallError
 from sql_surgeon.workloads.files import read_folder
 
 QUERY = "-- caf\u00e9\nSELECT 'Gr\u00f6\u00dfe'\nFROM t;"
@@ -38,6 +39,59 @@ def test_a_file_reads_the_same_however_it_was_saved(folder, data):
     assert len(notices) == (data == QUERY.encode("latin-1"))
 
 
+def read(folder, data, encoding=None):
+    (folder / "q.sql").write_bytes(data)
+    notices = []
+    return read_folder(folder, notices.append, encoding)["q"], notices
+
+
+@pytest.mark.parametrize("columns", [1, 300])
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("Москва", "cp1251"), ("оплачен", "cp1251"), ("Київ", "cp1251"), ("café", "cp1252"), ("€5", "cp1252"), ("œuvre", "cp1252"), ("Ærø", "cp1252")],
+)  # fmt: skip
+def test_a_code_page_is_guessed_and_the_guess_is_shown(folder, word, encoding, columns):
+    query = f"SELECT {'name, ' * columns}id FROM customer WHERE city = '{word}' ORDER BY id"
+    text, [notice] = read(folder, query.encode(encoding))
+    assert text == query
+    assert f"read as {encoding}, which gives '{word}'" in notice
+    assert "--encoding" in notice
+
+
+@pytest.mark.parametrize("literal", ["\xa0\xa0\u200b", "→←↑↓∑∏√∞" * 3, "aÉbÈ" * 9, "\x01\x02é", "coding: cp1251 é"])  # fmt: skip
+def test_valid_utf8_is_never_taken_for_a_code_page(folder, literal):
+    assert read(folder, f"SELECT '{literal}'".encode()) == (f"SELECT '{literal}'", [])
+
+
+@pytest.mark.parametrize(
+    ("word", "saved_as", "named"),
+    [("Łódź", "cp1250", "WIN1250"), ("東京", "shift_jis", "SJIS"), ("я", "utf-16-le", "utf-16le"), ("é", "utf-8-sig", "UTF8")],
+)  # fmt: skip
+def test_a_named_encoding_is_used_without_a_notice(folder, word, saved_as, named):
+    assert read(folder, f"SELECT '{word}'".encode(saved_as), named) == (f"SELECT '{word}'", [])
+
+
+def test_an_encoding_that_is_unknown_or_does_not_fit_is_named(folder):
+    for unknown in ("klingon", "hex"):
+        with pytest.raises(CallError, match=f'"{unknown}" is not a known encoding'):
+            read(folder, b"SELECT 1", unknown)
+    (folder / "odd.sql").write_bytes(QUERY.encode("latin-1"))
+    assert "odd.sql is not valid utf-8" in read(folder, b"SELECT 1", "utf-8")[1][0]
+
+
+@pytest.mark.parametrize(
+    ("saved", "query"),
+    [
+        ("SELECT 'a\rb'", "SELECT 'a\rb'"),
+        ("SELECT\n'a\r\nb', $$c\rd$$\n", "SELECT\n'a\r\nb', $$c\rd$$"),
+        ("SELECT\r\n'a\rb', 'two\r\nlines'\r\n", "SELECT\n'a\rb', 'two\nlines'"),
+        ("SELECT -- it's\r'two\rlines'\r", "SELECT -- it's\n'two\nlines'"),
+    ],
+)
+def test_a_carriage_return_in_a_literal_stays_unless_it_ends_the_files_lines(folder, saved, query):
+    assert read(folder, saved.encode()) == (query, [])
+
+
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
@@ -46,7 +100,7 @@ def test_a_file_reads_the_same_however_it_was_saved(folder, data):
         (b"-- nothing\n", "empty"),
         (b"SELECT 'open", "unterminated"),
         (QUERY.encode("utf-16-le"), "byte order mark"),
-        (QUERY.encode("utf-16")[:-1], "not valid UTF-16"),
+        (QUERY.encode("utf-16")[:-1], "cut short"),
         (b"SELECT 1" + b" + 1" * 300_000, "1 MB"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

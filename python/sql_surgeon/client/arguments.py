@@ -30,6 +30,10 @@ Folder = Annotated[
     Path | None,
     typer.Argument(help="A local folder with one query in each .sql file."),
 ]
+Encoding = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The files' encoding, such as cp1251. By default, detected."),
+]
 Name = Annotated[
     str | None,
     typer.Option(help="A stored workload. With FOLDER, its queries are first added to that."),

@@ -11,15 +11,15 @@ from sql_surgeon.workloads.files import read_folder
 _OWN = "workload OPERATOR(pg_catalog.=) %s AND owner OPERATOR(pg_catalog.=) current_user"
 
 
-def queries_in(folder: Path) -> dict[str, str]:
+def queries_in(folder: Path, encoding: str | None) -> dict[str, str]:
     if not folder.is_dir():
         raise Failure(f"{folder} is not a folder. For a stored workload, give --name.")
-    return read_folder(folder, tell)
+    return read_folder(folder, tell, encoding)
 
 
-def store(connection: Connection, folder: Path, name: str | None) -> str:
+def store(connection: Connection, folder: Path, name: str | None, encoding: str | None) -> str:
     """Gives the workload's name. Without one it takes the folder's path, and mirrors the folder."""
-    queries, workload = queries_in(folder), name or str(folder.resolve())
+    queries, workload = queries_in(folder, encoding), name or str(folder.resolve())
     with connection.transaction(), connection.cursor() as cursor:
         cursor.execute(
             f"SELECT name, weight FROM surgeon.workload_queries WHERE {_OWN}", [workload]

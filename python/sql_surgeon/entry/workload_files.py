@@ -9,7 +9,7 @@ from sql_surgeon.workloads.files import read_folder
 _MAY_READ_FILES = "SELECT WHERE pg_catalog.pg_has_role('pg_read_server_files', 'USAGE')"
 
 
-def _read(db: Database, directory: str | None) -> dict[str, str]:
+def _read(db: Database, directory: str | None, encoding: str | None = None) -> dict[str, str]:
     if not db.query(_MAY_READ_FILES):
         raise CallError(
             INSUFFICIENT_PRIVILEGE,
@@ -22,7 +22,7 @@ def _read(db: Database, directory: str | None) -> dict[str, str]:
             "directory must be an absolute path",
             "The server reads it, and does not know your working directory.",
         )
-    return read_folder(Path(directory), db.notice)
+    return read_folder(Path(directory), db.notice, encoding)
 
 
 FUNCTIONS = {"read": _read}

@@ -10,22 +10,25 @@ from sql_surgeon.errors import (
     CallError,
     SqlError,
 )
-from sql_surgeon.text.decoding import decoded
+from sql_surgeon.text.decoding import decoded, python_encoding
 from sql_surgeon.text.statement import LONGEST_TEXT, read_statement, require_size
 
 _UNDEFINED_FILE = "58P01"
 _LONGEST_FILE = 4 * LONGEST_TEXT  # in UTF-32
 
 
-def read_folder(folder: Path, notice: Callable[[str], None]) -> dict[str, str]:
+def read_folder(
+    folder: Path, notice: Callable[[str], None], encoding: str | None = None
+) -> dict[str, str]:
     """Each file that holds one query, by its name without .sql. A notice names every other."""
+    encoding = encoding and python_encoding(encoding)
     queries: dict[str, str] = {}
     for path in _sql_files(folder):
         name = _printable(path.stem)
         try:
             if name in queries:
                 raise CallError(INVALID_PARAMETER, f"another file has given the name {name}")
-            queries[name] = _query_in(path, notice)
+            queries[name] = _query_in(path, notice, encoding)
         except (SqlError, OSError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
             notice(f"skipped {_printable(path.name)}: {cause}")
@@ -51,14 +54,14 @@ def _sql_files(folder: Path) -> list[Path]:
     return [p for p in paths if p.suffix.lower() == ".sql" and not p.name.startswith(".")]
 
 
-def _query_in(path: Path, notice: Callable[[str], None]) -> str:
+def _query_in(path: Path, notice: Callable[[str], None], encoding: str | None) -> str:
     if not path.is_file():
         raise CallError(_UNDEFINED_FILE, "it is not a file")
     with path.open("rb") as file:
         data = file.read(_LONGEST_FILE + 1)
     if len(data) > _LONGEST_FILE:
         raise CallError(LIMIT_EXCEEDED, "it is too long for a query")
-    text = decoded(data, _printable(path.name), notice).strip()
+    text = decoded(data, _printable(path.name), notice, encoding).strip()
     require_size(text, "it")
     read_statement(text)
     return text

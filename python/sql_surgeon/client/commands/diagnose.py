@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from sql_surgeon.client.arguments import AsHtml, AsJson, AsScript, Output, Set, options_of
+from sql_surgeon.client.arguments import AsHtml, AsJson, AsScript, Encoding, Output, Set, options_of
 from sql_surgeon.client.connection import Dsn
 from sql_surgeon.client.engine import cancelled_by_signals, open_engine
 from sql_surgeon.client.failures import Failure
@@ -38,27 +38,29 @@ def diagnose(
     as_script: AsScript = False,
     output: Output = None,
     dsn: Dsn = "",
+    encoding: Encoding = None,
 ) -> None:
     """Find what is wrong with one query, and the fix. Applies nothing."""
     destination = Destination(output, json=as_json, html=as_html, script=as_script)
     options = options_of(assignments)
-    request = Diagnosis(_query(file, command), _text_of(ddl) if ddl else None, benchmark)
+    query = _query(file, command, encoding)
+    request = Diagnosis(query, _text_of(ddl, encoding) if ddl else None, benchmark)
     with open_engine(dsn, tell) as engine, cancelled_by_signals(engine):
         document = engine.diagnose(request, options)
     destination.write(document)
 
 
-def _query(file: Path | None, command: str | None) -> str:
+def _query(file: Path | None, command: str | None, encoding: str | None) -> str:
     if command is None:
         if file is None and sys.stdin.isatty():
             raise Failure("give the query with -c, in a file, or on standard input.")
-        return _text_of(file or Path("-"))
+        return _text_of(file or Path("-"), encoding)
     if file:
         raise Failure(f"give the query with -c or in a file, not both. To write {file}, use -o.")
     return decoded(os.fsencode(command), "the query", tell)
 
 
-def _text_of(path: Path) -> str:
+def _text_of(path: Path, encoding: str | None) -> str:
     if path == Path("-"):
-        return decoded(sys.stdin.buffer.read(), "standard input", tell)
-    return decoded(path.read_bytes(), str(path), tell)
+        return decoded(sys.stdin.buffer.read(), "standard input", tell, encoding)
+    return decoded(path.read_bytes(), str(path), tell, encoding)

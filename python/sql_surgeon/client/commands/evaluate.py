@@ -1,7 +1,16 @@
 """sql-surgeon eval."""
 
 from sql_surgeon.client import folders, runs
-from sql_surgeon.client.arguments import AsJson, Folder, Name, Resume, Set, Workers, options_of
+from sql_surgeon.client.arguments import (
+    AsJson,
+    Encoding,
+    Folder,
+    Name,
+    Resume,
+    Set,
+    Workers,
+    options_of,
+)
 from sql_surgeon.client.commands.summarize import show_evaluation
 from sql_surgeon.client.connection import Dsn, connect_to_extension
 from sql_surgeon.client.failures import Failure
@@ -15,13 +24,14 @@ def evaluate(
     assignments: Set = None,
     as_json: AsJson = False,
     dsn: Dsn = "",
+    encoding: Encoding = None,
 ) -> None:
     """Score the advice for each query of a workload against the oracles."""
     options = options_of(assignments)
     with connect_to_extension(dsn) as connection:
         if resume:
             run_id = runs.resumed(resume, folder, name, options)
-        elif workload := folders.store(connection, folder, name) if folder else name:
+        elif workload := folders.store(connection, folder, name, encoding) if folder else name:
             run_id = runs.start(connection, "eval", workload, options)
         else:
             raise Failure("give a folder of .sql files, --name or --resume.")
