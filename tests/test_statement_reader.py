@@ -72,11 +72,37 @@ def test_any_text_is_read_without_loss_or_refused_clearly(seed):
         ("SELECT now() - interval $1, date $2", "SELECT now() - $1::interval, $2::date"),
         ("SELECT timestamp with time zone $1", "SELECT $1::timestamp with time zone"),
         ("SELECT t AT TIME ZONE $1", "SELECT t AT TIME ZONE $1"),
+        ("SELECT interval ?, date ? + 1, date ?+1", "SELECT $1::interval, $2::date + 1, $3::date+1"),
+        ("SELECT date %s, time %(t)s, numeric(9, 2) %s", "SELECT $1::date, $2::time, $3::numeric(9,2)"),
+        ("SELECT timestamp(3) with time zone :t, extract(:f FROM d)", "SELECT $1::timestamp(3) with time zone, pg_catalog.extract($2, d)"),
+        ("SELECT json ? ?, text ? 'k', a::jsonb ? ?", "SELECT json ? $1, text ? 'k', a::jsonb ? $2"),
+        ("SELECT a LIKE '%'||?||'%', ?-1, j @?? ? LIMIT?OFFSET?", "SELECT a LIKE '%'||$1||'%', $2-1, j @? $3 LIMIT $4 OFFSET $5"),
+        ("SELECT a BETWEEN ? AND ?, f() OVER (ROWS ? PRECEDING) FETCH FIRST ? ROWS ONLY", "SELECT a BETWEEN $1 AND $2, f() OVER (ROWS $3 PRECEDING) FETCH FIRST $4 ROWS ONLY"),
+        ("SELECT a[:n + :x], ARRAY[[:x], [:y]]", "SELECT a[:n + $1], ARRAY[[$1], [$2]]"),
+        ("SELECT c::timestamp AT TIME ZONE ?, time AT TIME ZONE ?", "SELECT c::timestamp AT TIME ZONE $1, time AT TIME ZONE $2"),
+        ("SELECT interval\u00a0$1", "SELECT $1::interval"),
         ("EXPLAIN (SELECT 1)", "(SELECT 1)"),
     ],
 )  # fmt: skip
 def test_placeholders(given, read):
     assert read_statement(given).sql == read
+
+
+@pytest.mark.parametrize(
+    ("form", "value"),
+    [
+        ("interval {} day", "3"), ("interval {} hour to minute", "1:30"), ("char {}", "abc"), ("bit {}", "101"),
+        ("pg_catalog.date {}", "2025-01-31"), ("numeric(9, 1) {}", "1.25"), ("double precision {}", "1.5"),
+        ("character varying(2) {}", "abc"), ("time without time zone {}", "10:00"),
+        ("extract({} FROM date '2025-01-31')", "day"),
+    ],
+)  # fmt: skip
+def test_a_mended_parameter_means_what_the_literal_did(reader, form, value):
+    expected = reader.value(f"SELECT ({form.format(literal(value))})::text")
+    for placeholder in ("$1", "?", "%s", "%(v)s", ":v"):
+        sql = read_statement(f"SELECT ({form.format(placeholder)})::text").sql
+        reader.run("DEALLOCATE ALL", f"PREPARE mended AS {sql}")
+        assert reader.value(f"EXECUTE mended ({literal(value)})") == expected
 
 
 def test_positions_lead_back_to_the_pasted_text():

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sql_surgeon.errors import LIMIT_EXCEEDED, NOT_SUPPORTED, SYNTAX_ERROR, CallError, QueryError
-from sql_surgeon.text import placeholders
 from sql_surgeon.text.lexer import CURLY_QUOTES, Edit, Kind, Pause, Token, spliced, tokenize
+from sql_surgeon.text.placeholders import as_parameters
 from sql_surgeon.units import MB, clipped
 
 LONGEST_TEXT = MB
@@ -54,14 +54,21 @@ def read_statement(text: str | None, pause: Pause = lambda: None) -> Statement:
     _require_query(query)
     pause()
     start, end = query[0].start, query[-1].end
-    edits = [*placeholders.numbered(text, query), *placeholders.mended(query)]
-    edits += [
-        (space.start, space.end, space.plain)
-        for space in odd_spaces
-        if start < space.start < end and not any(a <= space.start < b for a, b, _ in edits)
+    spaces = [
+        (space.start, space.end, space.plain) for space in odd_spaces if start < space.start < end
     ]
-    edits = sorted([(0, start, ""), *edits, (end, len(text), "")])
-    return Statement(spliced(text, edits), tuple(edits))
+    edits = [(0, start, ""), *as_parameters(text, query), *spaces, (end, len(text), "")]
+    kept = tuple(_outermost(edits))
+    return Statement(spliced(text, kept), kept)
+
+
+def _outermost(edits: Sequence[Edit]) -> Iterator[Edit]:
+    """The edits in order, without those inside a span that another replaces."""
+    done = 0
+    for edit in sorted(edits):
+        if edit[0] >= done:
+            done = edit[1]
+            yield edit
 
 
 def split_statements(tokens: Sequence[Token]) -> Iterator[Sequence[Token]]:
