@@ -22,7 +22,7 @@ def _boolean(text: str) -> bool:
 
 
 def _seconds(text: str) -> float:
-    amount, unit = re.findall(r"^\s*([\d.]+)\s*([a-z]*)\s*$", text)[0]
+    amount, unit = re.findall(r"^([\d.]+)\s*([a-z]*)$", text.strip())[0]
     return _within(float(amount) * _SECONDS_IN[unit or "ms"], 0.001, _LONGEST_DURATION)
 
 
@@ -58,7 +58,10 @@ def _url(text: str) -> str:
 
 def _array(text: str) -> tuple[Any, ...]:
     # Numbers stay as written: a float would round a long numeric.
-    value = json.loads(text, parse_float=Numeral)
+    try:
+        value = json.loads(text, parse_float=Numeral)
+    except RecursionError:
+        raise ValueError(text) from None
     if not isinstance(value, list):
         raise ValueError(text)
     return tuple(value)

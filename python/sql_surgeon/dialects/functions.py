@@ -122,7 +122,7 @@ def _glob(node: exp.Glob) -> exp.Expr:
         wildcards = {"*": ".*", "?": "."}
         return match[1] or wildcards.get(match[0]) or "\\" + match[0]
 
-    expression = re.sub(r"(\[[^\]\\]+\])|[^\w\s]", piece, constant_text(node.expression))
+    expression = re.sub(r"(\[[^\]\\]{1,256}\])|[^\w\s]", piece, constant_text(node.expression))
     return written(Kind.BOOLEAN, "({} ~ {})", as_text(node.this), f"^{expression}$")
 
 

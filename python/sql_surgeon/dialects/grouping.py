@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from sqlglot import exp
 
+from sql_surgeon.dialects.effort import copied, spend
 from sql_surgeon.dialects.kinds import kind_of
 
 
@@ -35,7 +36,7 @@ def _order_distinct_rows(select: exp.Select) -> None:
         select.set("distinct", None)
     elif hidden and not select.args.get("group") and not any(_aggregates(select)):
         select.set("distinct", None)
-        select.group_by(*(item.unalias().copy() for item in select.selects), copy=False)
+        select.group_by(*(copied(item.unalias()) for item in select.selects), copy=False)
         for key in hidden:
             key.set("this", (exp.Max if key.args.get("desc") else exp.Min)(this=key.this))
 
@@ -65,7 +66,7 @@ def _one_value(column: exp.Column, extreme: exp.Expr | None) -> exp.Expr:
     """From the row that holds the query's only MIN or MAX. Otherwise any row will do."""
     if extreme is None or isinstance(extreme.this, exp.Distinct):
         return exp.Min(this=column.copy())
-    key = exp.Ordered(this=extreme.this.copy(), desc=isinstance(extreme, exp.Max))
+    key = exp.Ordered(this=copied(extreme.this), desc=isinstance(extreme, exp.Max))
     values = exp.ArrayAgg(this=exp.Order(this=column.copy(), expressions=[key]))
     return exp.Bracket(this=exp.paren(values), expressions=[exp.Literal.number(1)], offset=1)
 
@@ -95,6 +96,7 @@ def _own_columns(
     clause: exp.Expr, select: exp.Select, skip: Callable[[exp.Expr], bool]
 ) -> Iterator[exp.Column]:
     for node in clause.walk(prune=skip):
+        spend()
         own = isinstance(node, exp.Column) and node.meta.get("statement") == id(select)
         if own and isinstance(node, exp.Column) and not skip(node):
             yield node
@@ -104,6 +106,7 @@ def _identity(node: exp.Expr) -> str:
     """The same for two spellings of one expression."""
 
     def resolved(part: exp.Expr) -> exp.Expr:
+        spend()
         source = part.meta.get("source")
         return exp.column(part.name, str(source)) if source else part
 

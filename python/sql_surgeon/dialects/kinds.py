@@ -4,6 +4,7 @@ from enum import Enum, auto
 
 from sqlglot import ErrorLevel, exp
 
+from sql_surgeon.dialects.effort import spend
 from sql_surgeon.text.quoting import literal
 from sql_surgeon.text.statement import LONGEST_TEXT
 
@@ -54,6 +55,7 @@ def kind_of_type(name: str) -> Kind:
 
 
 def kind_of(node: exp.Expr) -> Kind:
+    spend()
     if isinstance(known := node.meta.get("kind"), Kind):
         return known
     if isinstance(node, exp.Literal):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
+from sql_surgeon.dialects.effort import copied
 from sql_surgeon.dialects.formats import pattern
 from sql_surgeon.dialects.kinds import NUMBERS, Kind, constant_text, kind_of, written
 
@@ -48,7 +49,7 @@ def _difference(unit: exp.Expr, start: exp.Expr, end: exp.Expr) -> exp.Expr:
 def _shift(sign: str) -> Callable[..., exp.Expr]:
     def shifted(value: exp.Expr, amount: exp.Expr) -> exp.Expr:
         if kind_of(amount) in NUMBERS:
-            amount = interval(exp.Interval(this=amount.copy(), unit=exp.var("DAY")))
+            amount = interval(exp.Interval(this=copied(amount), unit=exp.var("DAY")))
         return written(Kind.TIMESTAMP, f"({{}} {sign} {{}})", _moment(value), amount)
 
     return shifted

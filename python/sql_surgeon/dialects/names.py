@@ -8,12 +8,14 @@ from collections.abc import Iterator, Mapping
 
 from sqlglot import exp
 
+from sql_surgeon.dialects.effort import copied, spend
 from sql_surgeon.dialects.kinds import Kind, kind_of, kind_of_type
 from sql_surgeon.text.quoting import RESERVED, identifier
 
 Schema = Mapping[str, Mapping[str, str]]
 _Columns = dict[str, tuple[str, Kind]]  # by lower-case name: its spelling and kind
 _STATEMENTS = (exp.Select, exp.SetOperation, exp.Update, exp.Delete)
+_COMPARISONS_A_STEP = 10  # of names, which cost far less than a visit to a node
 
 
 def resolve_names(tree: exp.Expr, sql: str, schema: Schema | None) -> None:
@@ -58,6 +60,7 @@ def _sources(statement: exp.Expr) -> list[exp.Expr]:
     clauses = [statement.args.get("from_"), *(statement.args.get("joins") or [])]
     target = [statement.this] if isinstance(statement, exp.Update | exp.Delete) else []
     sources = [*target, *(clause.this for clause in clauses if clause)]
+    spend(len(sources))
     return [member for source in sources for member in _members(source)]
 
 
@@ -147,6 +150,7 @@ class _Resolver:
         query = column.parent.parent.parent if column.parent and column.parent.parent else None
         if isinstance(query, exp.SetOperation):
             names = [item.alias_or_name.lower() for item in query.selects]
+            spend(len(names) // _COMPARISONS_A_STEP)
             if column.name.lower() in names:
                 column.replace(exp.Literal.number(names.index(column.name.lower()) + 1))
             return True
@@ -154,6 +158,7 @@ class _Resolver:
 
     def _aliased(self, column: exp.Column, statement: exp.Expr) -> exp.Expr | None:
         items = statement.selects if isinstance(statement, exp.Select) and not column.table else []
+        spend(len(items) // _COMPARISONS_A_STEP)
         return next((x for x in items if x.alias.lower() == column.name.lower()), None)
 
     def _expand_alias(self, column: exp.Column, statement: exp.Expr, certain: bool) -> bool:
@@ -167,7 +172,7 @@ class _Resolver:
             return False
         for used in inputs:
             self.resolve(used)
-        value = item.this.copy()
+        value = copied(item.this)
         column.replace(exp.paren(value) if isinstance(value, exp.Binary) else value)
         return True
 

@@ -7,10 +7,12 @@ from sqlglot import TokenType, exp
 from sqlglot.dialects.mysql import MySQL
 from sqlglot.dialects.sqlite import SQLite
 from sqlglot.errors import TokenError
+from sqlglot.parser import Parser
 from sqlglot.parsers.mysql import MySQLParser
 from sqlglot.parsers.sqlite import SQLiteParser
 
 from sql_surgeon.dialects import mysql_time, sqlite_time
+from sql_surgeon.dialects.effort import spend
 
 # These stay plain calls, with their arguments as written. We translate some ourselves. The rest
 # are PostgreSQL's own, whose arguments sqlglot would respell or reorder.
@@ -25,8 +27,14 @@ def _without_ours(builders: dict[str, Any]) -> dict[str, Any]:
     return {name: build for name, build in builders.items() if name not in _AS_WRITTEN}
 
 
+class _LimitedParser(Parser):
+    def _advance(self, times: int = 1) -> None:
+        spend()
+        super()._advance(times)
+
+
 class _SurgeonSQLite(SQLite):
-    class Parser(SQLiteParser):
+    class Parser(_LimitedParser, SQLiteParser):
         FUNCTIONS = _without_ours(SQLiteParser.FUNCTIONS)
 
 
@@ -37,7 +45,7 @@ class _SurgeonMySQL(MySQL):
         QUOTES: ClassVar = ["'"]
         IDENTIFIERS: ClassVar = ["`", '"']
 
-    class Parser(MySQLParser):
+    class Parser(_LimitedParser, MySQLParser):
         FUNCTIONS = _without_ours(MySQLParser.FUNCTIONS)
         TERM: ClassVar = {**MySQLParser.TERM, TokenType.DPIPE: exp.DPipe}
 

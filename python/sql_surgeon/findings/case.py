@@ -8,7 +8,7 @@ from sql_surgeon.database.schema import ForeignKey, Table
 from sql_surgeon.plan.access import Access, Accesses
 from sql_surgeon.plan.attribution import estimated_repeats, shares
 from sql_surgeon.plan.predicates import Predicate, read_predicate
-from sql_surgeon.plan.tree import TABLE_SCANS, Node, Plan
+from sql_surgeon.plan.tree import JOINS, TABLE_SCANS, Node, Plan
 from sql_surgeon.record import Finding
 from sql_surgeon.units import clipped
 
@@ -79,6 +79,15 @@ class Case:
 
     def share_under(self, *nodes: Node) -> float:
         return sum(self._subtree_shares[node] for node in nodes)
+
+    @cached_property
+    def highest_joins(self) -> dict[Node, Node]:
+        """For each node under a join, the highest join above it."""
+        found: dict[Node, Node] = {}
+        for node in self.plan.nodes:
+            if join := found.get(node) or (node.type in JOINS and node):
+                found.update(dict.fromkeys(node.children, join))
+        return found
 
     def access(self, node: Node) -> Access | None:
         return self.accesses.by_alias.get(node.alias) if self.accesses else None

@@ -25,9 +25,8 @@ def detect(case: Case) -> Iterator[Finding]:
 
 def consequences(case: Case, node: Node) -> float:
     """The share of the work that the planner chose on the strength of this estimate."""
-    joins = [above for above in node.ancestors() if above.type in JOINS]
-    if joins:
-        return case.share_under(joins[-1]) - case.share_under(node)
+    if join := case.highest_joins.get(node):
+        return case.share_under(join) - case.share_under(node)
     # Expecting many matches, the planner walks an index in order and hopes to stop soon.
     gamble = node.rows < node.estimated_rows and node.parent and node.parent.type == "Limit"
     return case.share_under(node) if gamble else 0

@@ -14,14 +14,14 @@ _LEAST_SHARE = 0.2
 
 
 def detect(case: Case) -> Iterator[Finding]:
+    whole_reads = case.plan.first_below(lambda node: node.type in ("Seq Scan", "CTE Scan"))
+    sources = case.plan.first_below(lambda node: node.alias)
     for node in case.plan.nodes:
         parent = node.parent
         in_loop = parent is not None and parent.type == "Nested Loop" and node.role == "Inner"
         if not parent or not (in_loop or (node.role == "SubPlan" and not is_hashed(node))):
             continue
-        reads_whole = node.type == "Materialize" or any(
-            n.type in ("Seq Scan", "CTE Scan") for n in node.walk()
-        )
+        reads_whole = node.type == "Materialize" or node in whole_reads
         times = node.loops if case.plan.ran else case.repeats(node)
         share = case.share_under(node) + case.share([parent])
         if (
@@ -29,7 +29,7 @@ def detect(case: Case) -> Iterator[Finding]:
             and share >= _LEAST_SHARE
         ):
             runs = "runs" if case.plan.ran else "would run"
-            problem = f"{runs} {_source(node).label} {counted(times, 'time')}"
+            problem = f"{runs} {sources.get(node, node).label} {counted(times, 'time')}"
             if in_loop:
                 yield case.at(
                     parent, "nested_loop", share, problem, _loop_action(parent, reads_whole)
@@ -47,10 +47,6 @@ def detect(case: Case) -> Iterator[Finding]:
                     action,
                     node.id,
                 )
-
-
-def _source(node: Node) -> Node:
-    return next((below for below in node.walk() if below.alias), node)
 
 
 def _loop_action(join: Node, reads_whole: bool) -> str:

@@ -1,6 +1,7 @@
 """Many rows read and sorted so that LIMIT can keep a few."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from sql_surgeon.findings.case import Case
 from sql_surgeon.plan.forecast import rows_wanted
@@ -13,10 +14,10 @@ _MOST_KEPT = 0.1
 
 
 def detect(case: Case) -> Iterator[Finding]:
+    readers = case.plan.nearest_above(lambda n: n.type not in (*GATHERS, "LockRows", "Result"))
+    wanted = cache(rows_wanted)
     for sort in case.plan.of_type("Sort"):
-        limit = next(
-            (n for n in sort.ancestors() if n.type not in (*GATHERS, "LockRows", "Result")), None
-        )
+        limit = readers.get(sort)
         source, keys = sort.inputs[0], sort.expressions("Sort Key")
         # No index holds the order of an aggregate's results.
         if (
@@ -27,7 +28,7 @@ def detect(case: Case) -> Iterator[Finding]:
         ):
             continue
         rows = source.rows * source.processes
-        if rows >= _FEWEST_ROWS and rows_wanted(limit) <= rows * _MOST_KEPT:
+        if rows >= _FEWEST_ROWS and wanted(limit) <= rows * _MOST_KEPT:
             order = clipped(", ".join(key.readable for key in keys))
             yield case.at(
                 sort,

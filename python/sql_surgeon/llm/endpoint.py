@@ -34,8 +34,13 @@ class Endpoint:
         """For errors, in which endpoints echo the start or the end of a key."""
         key, size = self.key or "", _TELLING_PART
         parts = {key[at : at + size] for at in range(len(key) - size + 1)}
-        words = re.split(r"(\s+)", self.without_key(text))
-        return "".join(_HIDDEN if any(part in word for part in parts) else word for word in words)
+
+        def hidden(match: re.Match[str]) -> str:
+            word = match[0]
+            windows = (word[at : at + size] for at in range(len(word) - size + 1))
+            return word if parts.isdisjoint(windows) else _HIDDEN
+
+        return re.sub(r"\S+", hidden, self.without_key(text))
 
 
 def model_name(settings: Settings) -> str | None:

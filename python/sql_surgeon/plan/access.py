@@ -144,7 +144,7 @@ class Accesses:
 
     def _is_mutual(self, join: Predicate, other: ColumnRef) -> bool:
         partner = self.by_alias.get(other.alias)
-        return partner is None or any(j.expression == join.expression for j in partner.joins)
+        return partner is None or (partner, join.expression) in self._added
 
     def _read_orders(self, node: Node) -> None:
         if node.type in INDEX_SCANS and (access := self.by_alias.get(node.alias)):

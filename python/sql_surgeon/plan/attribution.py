@@ -5,11 +5,10 @@ InitPlan's time in whichever node first needed it. Subtraction alone gives negat
 each node's amount is handed down from the top and never exceeds what its parent had.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Callable
 
-from sql_surgeon.plan.tree import CONDITIONS, GATHERS, Node, Plan
+from sql_surgeon.plan.tree import GATHERS, REFERENCE, Node, Plan
 
 Amounts = dict[Node, float]
 
@@ -23,9 +22,10 @@ def own_amounts(plan: Plan) -> Amounts:
     _hand_down(plan.root, elapsed(plan.root), own, _times_of_children)
     # A CTE can read the ones before it, so the later ones claim their time first.
     pending = _init_plans(plan.root)
+    readers_of = _readers(plan) if pending else {}
     while pending:
         init_plan = pending.pop()
-        readers = _readers(init_plan)
+        readers = readers_of.get(init_plan, [_owner(init_plan)])
         available = sum(own[reader] for reader in readers)
         claimed = min(elapsed(init_plan), available)
         for reader in readers:
@@ -52,14 +52,14 @@ def estimated_repeats(node: Node) -> float:
     if parent and parent.type == "Nested Loop" and node.role == "Inner":
         return max(1, parent.inputs[0].estimated_rows)
     if parent and node.role == "SubPlan" and node.cost:
-        others = sum(child.cost for child in parent.children if child is not node)
+        others = parent.cost_of_children - node.cost
         return max(1, (parent.cost - others) / node.cost) if not is_hashed(node) else 1
     return 1
 
 
 def is_hashed(subplan: Node) -> bool:
-    name = re.escape(subplan.text("Subplan Name"))
-    return bool(subplan.parent and _mentions(subplan.parent, rf"hashed {name}\b"))
+    name = f"hashed {subplan.text('Subplan Name')}"
+    return subplan.parent is not None and name in subplan.parent.references
 
 
 def _hand_down(
@@ -98,24 +98,26 @@ def _init_plans(top: Node) -> list[Node]:
     return sorted(found, key=lambda node: node.id)
 
 
-def _readers(init_plan: Node) -> list[Node]:
-    """The nodes whose times include the InitPlan's."""
-    owner, name = init_plan.parent, init_plan.text("Subplan Name")
-    assert owner is not None
-    inside = set(init_plan.walk())
-    others = [node for node in owner.walk() if node not in inside]
-    if name.startswith("CTE "):
-        return [node for node in others if node.text("CTE Name") == name[4:]] or [owner]
-    # PostgreSQL 15 and 16 refer to the result as $0, later versions as (InitPlan 1).col1.
-    pattern = "|".join(rf"{re.escape(ref)}\b" for ref in re.findall(r"\$\d+", name) or [name])
-    mentioning: dict[bool, list[Node]] = defaultdict(list)
-    for node in others:
-        if _mentions(node, pattern):
-            mentioning[node.type in GATHERS].append(node)
+def _readers(plan: Plan) -> dict[Node, list[Node]]:
+    """For each InitPlan or CTE that is used, the nodes whose times include its time."""
+    in_scope: dict[str, list[Node]] = defaultdict(list)
+    readers: dict[Node, list[Node]] = defaultdict(list)
+    for node in plan.nodes:
+        for child in (child for child in node.children if child.role == "InitPlan"):
+            name = child.text("Subplan Name")
+            for reference in [name] if name.startswith("CTE ") else REFERENCE.findall(name):
+                in_scope[reference].append(child)
+        for definitions in (in_scope[reference] for reference in node.references):
+            while definitions and not _owner(definitions[-1]).encloses(node):
+                definitions.pop()
+            if definitions and not definitions[-1].encloses(node):
+                readers[definitions[-1]].append(node)
     # A Gather works the value out for its workers.
-    return mentioning[True] or mentioning[False] or [owner]
+    return {
+        init_plan: list(dict.fromkeys([node for node in nodes if node.type in GATHERS] or nodes))
+        for init_plan, nodes in readers.items()
+    }
 
 
-def _mentions(node: Node, pattern: str) -> bool:
-    names = (*CONDITIONS, "One-Time Filter", "Output", "Params Evaluated")
-    return any(re.search(pattern, node.text(name)) for name in names)
+def _owner(init_plan: Node) -> Node:
+    return init_plan.parent or init_plan

@@ -32,23 +32,21 @@ def is_far_off(expected: float, found: float) -> bool:
 
 def origins(plan: Plan) -> list[Node]:
     """The misestimated nodes that did not just inherit their error from below."""
+    underestimated = plan.first_below(lambda node: error_factor(node) >= _INHERITED_FACTOR)
+    overestimated = plan.first_below(lambda node: error_factor(node) <= 1 / _INHERITED_FACTOR)
+    definitions = {node.text("Subplan Name"): node for node in plan.nodes}
+
+    def inherits(node: Node) -> bool:
+        sources = [] if node.type == "Bitmap Heap Scan" else node.inputs
+        if node.type == "CTE Scan" and (cte := definitions.get(f"CTE {node.text('CTE Name')}")):
+            sources = [cte]
+        wrong_alike = underestimated if error_factor(node) > 1 else overestimated
+        return any(source in wrong_alike for source in sources)
+
     return [
         node
         for node in plan.nodes
         if node.type not in (*RELAYS, "Bitmap Index Scan")
         and is_misestimated(node)
-        and not _inherits(plan, node)
+        and not inherits(node)
     ]
-
-
-def _inherits(plan: Plan, node: Node) -> bool:
-    if node.type == "Bitmap Heap Scan":
-        return False
-    sources = node.inputs
-    if node.type == "CTE Scan":
-        sources = [
-            n for n in plan.nodes if n.text("Subplan Name") == f"CTE {node.text('CTE Name')}"
-        ]
-    factor = error_factor(node)
-    below = (error_factor(other) for source in sources for other in source.walk())
-    return any(f >= _INHERITED_FACTOR if factor > 1 else f <= 1 / _INHERITED_FACTOR for f in below)

@@ -1,6 +1,7 @@
 """EXPLAIN's JSON as a tree."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -23,6 +24,9 @@ _EXPRESSIONS = (
     *CONDITIONS, "Output", "Sort Key", "Group Key", "Order By", "Cache Key", "One-Time Filter",
     "TID Cond", "Function Call", "Window",
 )  # fmt: skip
+# PostgreSQL 15 and 16 refer to an InitPlan's result as $0, later versions as (InitPlan 1).col1.
+REFERENCE = re.compile(r"(?:hashed SubPlan|InitPlan) \w+|\$\d+")
+_REFERRING = (*CONDITIONS, "One-Time Filter", "Output", "Params Evaluated")
 
 
 @dataclass(eq=False)
@@ -31,6 +35,8 @@ class Node:
     fields: Mapping[str, Any] = field(repr=False)
     parent: "Node | None" = field(repr=False)
     children: list["Node"] = field(default_factory=list, repr=False)
+    last_id: int = field(default=0, repr=False)  # the highest under it, or its own
+    _only_alias: str = field(default="", repr=False)  # if it reads one source, however far below
     _parsed: dict[str, list[Expression]] = field(default_factory=dict, repr=False)
 
     def text(self, name: str) -> str:
@@ -87,7 +93,7 @@ class Node:
         """A figure that EXPLAIN gives for one loop, over all of them."""
         return self.figure(name) * self.loops
 
-    @property
+    @cached_property
     def inputs(self) -> list["Node"]:
         return [child for child in self.children if child.role not in ("InitPlan", "SubPlan")]
 
@@ -120,10 +126,21 @@ class Node:
         """Whose columns the bare names are. The server leaves it out when there is one table."""
         if self.type.startswith("Bitmap") and not self.alias and self.parent:
             return self.parent._default_alias
-        node = self
-        while not node.alias and len(node.inputs) == 1:
-            node = node.inputs[0]
-        return node.alias or None
+        return self._only_alias or None
+
+    @cached_property
+    def references(self) -> frozenset[str]:
+        """The InitPlans, hashed SubPlans and CTE that it uses, as the plan names them."""
+        found = [name for key in _REFERRING for name in REFERENCE.findall(self.text(key))]
+        return frozenset([*found, f"CTE {cte}"] if (cte := self.text("CTE Name")) else found)
+
+    @cached_property
+    def cost_of_children(self) -> float:
+        return sum(child.cost for child in self.children)
+
+    def encloses(self, other: "Node") -> bool:
+        """Whether the other is this node, or one below it."""
+        return self.id <= other.id <= self.last_id
 
     def walk(self) -> Iterator["Node"]:
         stack = [self]
@@ -188,6 +205,10 @@ class Plan:
             if parent:
                 parent.children.append(node)
             stack.extend((child, node) for child in reversed(fields.get("Plans", [])))
+        for node in reversed(self.nodes):
+            node.last_id = node.children[-1].last_id if node.children else node.id
+            below = node.inputs[0]._only_alias if len(node.inputs) == 1 else ""
+            node._only_alias = node.alias or below
 
     @property
     def root(self) -> Node:
@@ -248,3 +269,21 @@ class Plan:
 
     def of_type(self, *types: str) -> list[Node]:
         return [node for node in self.nodes if node.type in types]
+
+    def first_below(self, test: Callable[[Node], object]) -> dict[Node, Node]:
+        """For each node, the first that passes the test among itself and those under it."""
+        found: dict[Node, Node] = {}
+        for node in reversed(self.nodes):
+            if test(node):
+                found[node] = node
+            if node.parent and node in found:
+                found[node.parent] = found[node]
+        return found
+
+    def nearest_above(self, test: Callable[[Node], object]) -> dict[Node, Node]:
+        """For each node, its nearest ancestor that passes the test."""
+        found: dict[Node, Node] = {}
+        for node in self.nodes:
+            if above := node if test(node) else found.get(node):
+                found.update(dict.fromkeys(node.children, above))
+        return found

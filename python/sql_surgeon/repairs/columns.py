@@ -29,7 +29,8 @@ def same_name(fault: Fault) -> Iterator[Repair]:
         for column in alike(name.parts[-1], source.table.readable_columns):
             spelling = _spelled(source, column) if qualified else identifier(column)
             yield fault.respelled(name, spelling, guess=False)
-    for source in (s for s in fault.sources(name.at) if s not in own):
+    searched = set(own)
+    for source in (s for s in fault.sources(name.at) if s not in searched):
         for column in alike(name.parts[-1], source.table.readable_columns):
             yield fault.respelled(name, _spelled(source, column), guess=True)
     if not qualified and fault.tokens[name.at].kind is Kind.QUOTED:

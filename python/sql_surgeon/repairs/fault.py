@@ -8,7 +8,15 @@ from typing import NamedTuple
 from sql_surgeon.database.schema import Table
 from sql_surgeon.errors import QueryError
 from sql_surgeon.repairs.relations import Relations
-from sql_surgeon.text.lexer import Edit, Kind, Token, significant, spliced, with_depth
+from sql_surgeon.text.lexer import (
+    Edit,
+    Kind,
+    Token,
+    closing_brackets,
+    significant,
+    spliced,
+    with_depth,
+)
 from sql_surgeon.text.names import DottedName, dotted_names, name_at
 from sql_surgeon.text.quoting import RESERVED
 
@@ -84,9 +92,12 @@ class Fault:
 
     def partner(self, bracket: int) -> int | None:
         """The place of the bracket that pairs with this one."""
-        opens = self.word(bracket) in ("(", "[")
-        places = range(bracket + 1, len(self.tokens)) if opens else range(bracket - 1, -1, -1)
-        return next((n for n in places if self.depths[n] <= self.depths[bracket]), None)
+        return self._partners.get(bracket)
+
+    @cached_property
+    def _partners(self) -> dict[int, int]:
+        pairs = {a: b for a, b in closing_brackets(self.tokens).items() if b < len(self.tokens)}
+        return pairs | {b: a for a, b in pairs.items()}
 
     def clauses(self, at: int) -> dict[str, range]:
         """The clauses of the innermost SELECT around a token, each with its keyword."""

@@ -16,12 +16,13 @@ def propose(fault: Fault) -> Iterator[Repair]:
     sources, column = fault.sources(name.at), name.parts[-1]
     if any(column in source.table.readable_columns for source in sources):
         return
+    joined = {source.table for source in sources}
     keys = [
         (source, key)
         for source in sources
         for key in fault.relations.session.catalog.foreign_keys(source.table)
         if key.table is source.table and column in key.target.readable_columns
-        if not any(other.table is key.target for other in sources)
+        if key.target not in joined
     ]
     if len(keys) != 1:  # with two ways to the column, only the author knows which was meant
         return

@@ -51,7 +51,8 @@ class Relations:
 
 def alike(name: str, known: Iterable[str]) -> list[str]:
     """The same but for case, spaces and underscores."""
-    return [other for other in dict.fromkeys(known) if _letters(other) == _letters(name)]
+    letters = _letters(name)
+    return [other for other in dict.fromkeys(known) if _letters(other) == letters]
 
 
 def near(name: str, known: Iterable[str]) -> list[str]:

@@ -5,11 +5,11 @@ part keeps the server's own spelling, which an index on it must match.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from sql_surgeon.text.lexer import Kind, Token, spliced, tokenize, with_depth
+from sql_surgeon.text.lexer import Kind, Token, closing_brackets, spliced, tokenize
 from sql_surgeon.text.quoting import identifier
 
 _TYPE_WORDS = ("with", "without", "time", "zone", "varying", "precision")
@@ -29,47 +29,90 @@ class Comparison(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Expression:
+class _Source:
+    """A whole expression, which all its parts share."""
+
     text: str
-    tokens: tuple[Token, ...] = field(compare=False, repr=False)
+    tokens: tuple[Token, ...]
+
+    @cached_property
+    def closing(self) -> dict[int, int]:
+        return closing_brackets(self.tokens)
+
+
+class Expression:
+    """A range of a source's tokens. Two are equal if their texts are.
+
+    A part copies nothing and steps over its brackets, so any nesting is read in linear time.
+    """
+
+    def __init__(self, source: _Source, places: range) -> None:
+        self._source, self._places = source, places
 
     @staticmethod
     def parse(text: str, alias: str | None = None) -> "Expression":
         """Columns printed without a table are taken to be `alias`'s."""
         tokens = tuple(token for token in tokenize(text) if not token.blank)
         if alias is not None and (starts := list(_unqualified_columns(tokens))):
-            return Expression.parse(
-                spliced(text, [(s, s, f"{identifier(alias)}.") for s in starts])
-            )
-        return Expression(text, tokens)
+            prefix = f"{identifier(alias)}."
+            return Expression.parse(spliced(text, [(s, s, prefix) for s in starts]))
+        return Expression(_Source(text, tokens), range(len(tokens)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Expression) and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def __repr__(self) -> str:
+        return f"Expression({self.text!r})"
+
+    @cached_property
+    def tokens(self) -> tuple[Token, ...]:
+        return self._source.tokens[self._places.start : self._places.stop]
+
+    @cached_property
+    def text(self) -> str:
+        tokens = self.tokens
+        return self._source.text[tokens[0].start : tokens[-1].end] if tokens else ""
 
     def _part(self, start: int, stop: int | None = None) -> "Expression":
-        tokens = self.tokens[start:stop]
-        if not tokens:
-            return Expression("", ())
-        offset = self.tokens[0].start
-        return Expression(self.text[tokens[0].start - offset : tokens[-1].end - offset], tokens)
+        return Expression(self._source, self._places[start:stop])
 
     @cached_property
     def _outermost(self) -> list[tuple[int, Token]]:
-        return [(at, t) for at, (depth, t) in enumerate(with_depth(self.tokens)) if depth == 0]
+        """The tokens that no bracket encloses, each with its place."""
+        source, first = self._source, self._places.start
+        found, at = [], first
+        while at < self._places.stop:
+            found.append((at - first, source.tokens[at]))
+            at = source.closing.get(at, at + 1)
+        return found
 
     @cached_property
     def bare(self) -> "Expression":
         """Without the brackets around the whole."""
-        inner = self
-        while [token.text for _, token in inner._outermost] == ["(", ")"]:
-            inner = inner._part(1, -1)
-        return inner
+        source, places = self._source, self._places
+        while (
+            places
+            and source.tokens[places[0]].text == "("
+            and source.closing[places[0]] == places[-1]
+        ):
+            places = places[1:-1]
+        return self if places == self._places else Expression(source, places)
 
     def split(self, separator: str) -> list["Expression"]:
         """The operands of AND, OR or a comma, flattened."""
-        bare = self.bare
-        cuts = [at for at, token in bare._outermost if token.text == separator]
-        if not cuts:
-            return [self]
-        bounds = zip([-1, *cuts], [*cuts, len(bare.tokens)], strict=True)
-        return [part for a, b in bounds for part in bare._part(a + 1, b).split(separator)]
+        operands, pending = [], [self]
+        while pending:
+            whole = pending.pop()
+            bare = whole.bare
+            if cuts := [at for at, token in bare._outermost if token.text == separator]:
+                bounds = zip([-1, *cuts], [*cuts, None], strict=True)
+                pending += reversed([bare._part(a + 1, b) for a, b in bounds])
+            else:
+                operands.append(whole)
+        return operands
 
     def without_suffix(self, *words: str) -> "Expression | None":
         """The operand of a postfix such as IS NULL or DESC, if the expression ends in it."""
@@ -85,7 +128,7 @@ class Expression:
         bare = self.bare
         for at, token in bare._outermost:
             if at > 0 and token.text == "OPERATOR":
-                end = next(i for i, t in bare._outermost if i > at and t.text == ")")
+                end = next((i for i, t in bare._outermost if i > at and t.text == ")"), at)
                 operator = bare.tokens[end - 1].text
             elif at > 0 and token.kind is Kind.OPERATOR and bare.tokens[at - 1].text != ".":
                 end, operator = at, token.text
@@ -184,7 +227,8 @@ class Expression:
     @property
     def readable(self) -> str:
         """For messages: without the casts on literals."""
-        tokens, edits, offset = self.bare.tokens, [], self.bare.tokens[0].start
+        tokens, edits = self.bare.tokens, []
+        offset = tokens[0].start if tokens else 0
         for at, token in enumerate(tokens[:-2]):
             if token.kind is Kind.STRING and tokens[at + 1].text == "::":
                 end = at + 3

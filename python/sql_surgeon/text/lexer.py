@@ -1,7 +1,7 @@
 """PostgreSQL's tokens, without loss: joined, they give the text back."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum
 from string import ascii_lowercase, ascii_uppercase
@@ -131,6 +131,17 @@ def with_depth(tokens: Iterable[Token]) -> Iterator[tuple[int, Token]]:
         depth -= token.text in (")", "]")
         yield depth, token
         depth += token.text in ("(", "[")
+
+
+def closing_brackets(tokens: Sequence[Token]) -> dict[int, int]:
+    """For the place of each opening bracket, that of its partner, or the end if it has none."""
+    closing, opened = {}, []
+    for at, token in enumerate(tokens):
+        if token.text in ("(", "["):
+            opened.append(at)
+        elif token.text in (")", "]") and opened:
+            closing[opened.pop()] = at
+    return closing | dict.fromkeys(opened, len(tokens))
 
 
 Edit = tuple[int, int, str]
