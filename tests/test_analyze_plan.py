@@ -66,3 +66,65 @@ def test_a_plan_from_a_log(reader):
 )
 def test_what_is_no_plan_gives_an_error_row(reader, text, complaint):
     assert complaint in reader.analyze_plan(text).error
+
+
+def ran(kind, ms, rows, *inputs, **fields):
+    """A node as EXPLAIN ANALYZE gives it, for what only newer servers print."""
+    roles = [
+        child | {"Parent Relationship": r}
+        for child, r in zip(inputs, ("Outer", "Inner"), strict=False)
+    ]
+    figures = {"Plan Rows": rows, "Actual Rows": rows, "Actual Loops": 1, "Actual Total Time": ms}
+    named = {name.replace("_", " "): value for name, value in fields.items()}
+    return {"Node Type": kind, "Plan Width": 40, "Plans": roles} | figures | named  # fmt: skip
+
+
+def scan(alias, ms, rows, **fields):
+    return ran("Seq Scan", ms, rows, Relation_Name=alias, Alias=alias, **fields)
+
+
+def findings_of(reader, root, **figures):
+    return reader.analyze_plan(json.dumps([{"Plan": root} | figures])).findings
+
+
+@pytest.mark.parametrize("kind", ["WindowAgg", "Materialize", "CTE Scan"])
+def test_rows_that_are_stored_on_disk(reader, kind):
+    def stored(where):
+        return ran(kind, 200, 100_000, scan("t", 40, 100_000), Storage=where, Maximum_Storage=5120)
+
+    finding = findings_of(reader, stored("Disk"))["storage_spill"]
+    assert "5 MB" in finding.problem
+    assert "16 MB" in finding.action
+    assert not findings_of(reader, stored("Memory"))
+
+
+def test_time_spent_serializing(reader):
+    figures = {"Serialization": {"Time": 90, "Output Volume": 20480}, "Execution Time": 100}
+    finding = findings_of(reader, scan("t", 10, 500), **figures)["serialization_time"]
+    assert finding.share == pytest.approx(0.9)
+    assert "20 MB" in finding.problem
+
+
+@pytest.mark.parametrize(
+    ("join_type", "outer_rows", "inner_rows", "blamed"),
+    [
+        ("Right Semi", 300_000, 20, "Seq Scan on a"), ("Right Anti", 300_000, 20, "Seq Scan on a"),
+        ("Anti", 20, 300_000, "Seq Scan on b"), ("Right Anti", 300_000, 200_000, None), ("Anti", 300_000, 20, None),
+    ],
+)  # fmt: skip
+def test_a_table_is_blamed_only_if_few_rows_are_looked_up_in_it(
+    reader, join_type, outer_rows, inner_rows, blamed
+):
+    inner = ran("Hash", 40, inner_rows, scan("b", 30, inner_rows))
+    join = ran("Hash Join", 90, 3, scan("a", 40, outer_rows), inner, Join_Type=join_type)
+    findings = findings_of(reader, join | {"Hash Cond": "(a.id = b.id)"})
+    assert [finding.node for finding in findings.values()] == ([blamed] if blamed else [])
+
+
+def test_a_scan_is_not_blamed_for_the_time_of_compiling(reader):
+    root = scan(
+        "t", 1000, 1, Actual_Startup_Time=995, Filter="(n = 1)", Rows_Removed_by_Filter=9000
+    )
+    timing = {"Generation": {"Deform": 1, "Total": 4}, "Optimization": 600, "Emission": 390, "Total": 994}  # fmt: skip
+    assert set(findings_of(reader, root)) == {"sequential_scan"}
+    assert set(findings_of(reader, root, JIT={"Timing": timing})) == {"jit_time"}

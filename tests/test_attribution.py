@@ -65,6 +65,28 @@ def test_workers_are_not_counted_twice(reader):
     assert 0 < own_amounts(plan)[scan] <= elapsed(gather)
 
 
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("ending", ["", "LIMIT 5", "ORDER BY remark"])
+def test_the_time_of_compiling_is_no_nodes(reader, workers, ending):
+    if not reader.value("SELECT set_config('jit', 'on', false) = 'on' AND pg_jit_available()"):
+        pytest.skip("this server has no JIT")
+    reader.run(
+        "SET jit_above_cost = 0; SET jit_inline_above_cost = 0; SET jit_optimize_above_cost = 0",
+        f"SET max_parallel_workers_per_gather = {workers}; SET parallel_setup_cost = 0",
+    )
+    terms = " + ".join(f"amount % {n}" for n in range(2, 40))
+    plan = Plan(reader.plan(f"SELECT {terms} FROM purchase WHERE amount = 5 {ending}", RUN)[0])
+    assert 0 < plan.jit_ms_in_nodes <= plan.jit_ms <= plan.execution_ms
+    assert sum(own_amounts(plan).values()) <= elapsed(plan.root) - plan.jit_ms_in_nodes / 2
+
+
+def test_a_cte_hides_an_outer_one_of_its_name(reader):
+    slow = "WITH c AS MATERIALIZED (SELECT pg_sleep(0.2)::text) TABLE c"
+    query = f"WITH c AS MATERIALIZED (SELECT 1) SELECT * FROM c, ({slow} OFFSET 0) s"
+    own = own_amounts(Plan(reader.plan(query, RUN)[0]))
+    assert "pg_sleep" in max(own, key=own.get).text("Output")
+
+
 def test_a_node_that_never_ran_has_no_time(reader):
     plan = Plan(
         reader.plan("SELECT id FROM colour UNION ALL SELECT amount FROM purchase LIMIT 1", RUN)[0]

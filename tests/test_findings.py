@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from sql_surgeon.plan.spills import spills
+from sql_surgeon.plan.tree import Plan
+
 NO_HASH = "SET enable_hashjoin = off; SET enable_mergejoin = off"
 JOIN = "SELECT count(*) FROM purchase a JOIN purchase b ON b.id = a.amount"
 
@@ -21,6 +24,7 @@ JOIN = "SELECT count(*) FROM purchase a JOIN purchase b ON b.id = a.amount"
         ("nested_loop", NO_HASH, JOIN, f"{JOIN} WHERE a.amount < 50"),
         ("subplan", "", "SELECT (SELECT max(id) FROM article WHERE title = name) FROM customer WHERE id < 40", "SELECT (SELECT max(body) FROM article) FROM customer"),
         ("sort_spill", "SET work_mem = '1MB'", "SELECT * FROM purchase ORDER BY remark", "SELECT * FROM purchase ORDER BY remark LIMIT 5"),
+        ("sort_spill", "SET work_mem = '1MB'; SET enable_sort = off", "SELECT * FROM (SELECT id / 50000 AS half, remark FROM purchase ORDER BY 1 OFFSET 0) p ORDER BY half, remark", "SELECT * FROM purchase ORDER BY id, remark"),
         ("hash_spill", "SET work_mem = '64kB'; SET enable_mergejoin = off", "SELECT * FROM purchase a JOIN purchase b USING (remark)", "SELECT * FROM purchase JOIN colour c ON c.id = store"),
         ("hash_spill", "SET work_mem = '256kB'; SET enable_sort = off", "SELECT remark, count(*) FROM purchase GROUP BY 1", "SELECT store, count(*) FROM purchase GROUP BY 1"),
         ("sort_under_limit", "", "SELECT * FROM purchase ORDER BY amount LIMIT 5", "SELECT customer_id FROM purchase GROUP BY 1 ORDER BY count(*) LIMIT 5"),
@@ -140,6 +144,73 @@ def test_time_outside_the_nodes(reader, kind, figures):
     assert reader.analyze_plan(json.dumps([plan])).findings[kind].share == pytest.approx(
         0.9, abs=0.01
     )
+
+
+@pytest.mark.parametrize(
+    ("kind", "index", "setting", "query"),
+    [
+        ("sequential_scan", "(amount)", "", "SELECT * FROM purchase WHERE amount < 9000"),
+        ("sequential_scan", "(amount)", "", "SELECT * FROM purchase WHERE amount < 4000 OR amount > 95000"),
+        ("sequential_scan", "(amount) WHERE status IN ('open', 'void')", "", "SELECT * FROM purchase WHERE amount < 50000 AND status = 'void'"),
+        ("sequential_scan", "(customer_id)", "", "SELECT * FROM purchase p JOIN customer c ON c.id = customer_id WHERE c.id < 900"),
+        ("sort_under_limit", "(amount DESC)", "", "SELECT * FROM purchase ORDER BY amount LIMIT 9000"),
+        ("hidden_index", "((id % 10))", "", "SELECT * FROM purchase WHERE id % 10 = 1"),
+        ("subplan", "(amount)", "SET enable_indexscan = off; SET enable_bitmapscan = off", "SELECT (SELECT max(remark) FROM purchase WHERE amount = c.id) FROM customer c WHERE id < 25"),
+    ],
+)  # fmt: skip
+def test_an_index_that_exists_is_named_and_not_asked_for(owner, kind, index, setting, query):
+    owner.run("SET random_page_cost = 10000", setting or "SELECT")
+    before = owner.diagnose(query, max_indexes=0).findings[kind].action
+    assert "an index on" in before or "an index in" in before
+    assert "There is an index" not in before
+    owner.run(f"CREATE INDEX fitting ON purchase {index}", "ANALYZE purchase")
+    assert "(fitting)" in owner.diagnose(query, max_indexes=0).findings[kind].action
+
+
+@pytest.mark.parametrize(
+    ("index", "condition"),
+    [("(remark)", "remark LIKE '%abc%'"), ("(store, amount)", "amount < 9000"), ("(amount) WHERE store = 1", "amount < 9000")],
+)  # fmt: skip
+def test_an_index_that_does_not_fit_is_not_named(owner, index, condition):
+    owner.run("SET random_page_cost = 10000", f"CREATE INDEX unfit ON purchase {index}")
+    result = owner.diagnose(f"SELECT * FROM purchase WHERE {condition}", max_indexes=0)
+    assert "where it pays" in result.findings["sequential_scan"].action
+
+
+@pytest.mark.parametrize(
+    ("predicate", "condition", "reason"),
+    [
+        ("state = 'old'", "state = 'old'", "soon fills the LIMIT"),
+        ("state IN ('old', 'a b')", "state IN ('a b', 'old')", "soon fills the LIMIT"),
+        ("done = true AND n IS NOT NULL", "done", "soon fills the LIMIT"),
+        ("state = 'old'", "state LIKE 'ol_'", "only if the planner can prove that"),
+        ("state = 'old'", "done", "the query does not promise that"),
+    ],
+)
+def test_why_a_partial_index_is_not_used(blank, predicate, condition, reason):
+    """Each condition keeps half of the rows, and together they keep none."""
+    blank.table("t", "i * 7919 % 50000 AS n, NULL::varchar AS state, NULL::bool AS done")
+    blank.run(
+        "UPDATE t SET state = CASE WHEN n > 25000 THEN 'old' ELSE 'new' END, done = n > 25000",
+        f"CREATE INDEX part ON t (n) WHERE {predicate}",
+        "SET random_page_cost = 40",
+    )
+    blank.settle()
+    assert (
+        reason in blank.diagnose(f"SELECT * FROM t WHERE {condition} AND n < 25000 LIMIT 9").notes
+    )
+
+
+def test_every_spill_names_the_one_work_mem_that_ends_them_all(reader):
+    query = "SELECT a.*, b.id FROM purchase a JOIN purchase b USING (remark) ORDER BY a.remark"
+    reader.run("SET work_mem = '1MB'; SET enable_mergejoin = off")
+    document = reader.plan(query, "ANALYZE, FORMAT JSON")[0]
+    needed = max(spill.work_mem for spill in spills(Plan(document))) / 2**20
+    findings = reader.analyze_plan(json.dumps(document)).findings
+    for kind in ("sort_spill", "hash_spill"):
+        assert f"about {needed:.0f} MB" in findings[kind].action
+    reader.run(f"SET work_mem = '{needed:.0f}MB'")
+    assert not list(spills(Plan(reader.plan(query, "ANALYZE, FORMAT JSON")[0])))
 
 
 def test_a_fast_query_gets_nothing(reader):

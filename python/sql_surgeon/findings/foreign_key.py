@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from sql_surgeon.findings.case import Case
+from sql_surgeon.findings.cures import usual_cure
 from sql_surgeon.record import Finding
 from sql_surgeon.text.quoting import identifier
 from sql_surgeon.units import counted
@@ -19,6 +20,6 @@ def detect(case: Case) -> Iterator[Finding]:
             spent / plan.total_ms if spent else None,
             f"each row changed in {key.target.label} makes the server search all"
             f" {counted(key.table.rows, 'row')} of {key.table.label}",
-            f"Index {key.table.label} ({columns}).",
+            usual_cure(f"on {key.table.label} ({columns})"),
             plan.of_type("ModifyTable")[0].id,
         )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from sql_surgeon.findings.case import Case, Scan
+from sql_surgeon.findings.cures import index_cure, indexes_for
 from sql_surgeon.plan.predicates import Predicate
 from sql_surgeon.plan.tree import TABLE_SCANS
 from sql_surgeon.record import Finding
@@ -19,12 +20,15 @@ def detect(case: Case) -> Iterator[Finding]:
             which = f"the index {identifier(index)}" if index else "any plain index"
             discarded = scan.total("Rows Removed by Filter")
             cost = f", so {counted(discarded, 'row')} are read in vain" if discarded else ""
+            action = "Compare the bare column, or else it takes an index on the expression."
+            if existing := indexes_for(scan.access, [test]):
+                action = index_cure(scan.access, "on the expression", existing)
             yield case.at_scan(
                 scan,
                 "hidden_index",
                 f"{clipped(test.expression.readable)} hides {identifier(column)} from"
                 f" {which}{cost}",
-                "Compare the bare column, or index the expression.",
+                action,
             )
 
 

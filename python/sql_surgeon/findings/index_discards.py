@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from sql_surgeon.findings.case import Case
+from sql_surgeon.findings.cures import index_cure, indexes_for
 from sql_surgeon.findings.hidden_index import hidden_column
 from sql_surgeon.plan.tree import INDEX_SCANS
 from sql_surgeon.record import Finding
@@ -17,10 +18,11 @@ def detect(case: Case) -> Iterator[Finding]:
         kept, discarded = scan.total("Actual Rows"), scan.total("Rows Removed by Filter")
         wasteful = discarded >= _FEWEST_DISCARDED and kept <= (kept + discarded) * _MOST_KEPT
         if wasteful and not hidden_column(scan):
+            existing = indexes_for(scan.access, scan.access.filters if scan.access else ())
             yield case.at_scan(
                 scan,
                 "index_discards",
                 f"fetches {counted(kept + discarded, 'row')} to keep {round(kept):,}"
                 f" ({scan.condition})",
-                "An index that also holds the filter's columns can skip the rest.",
+                index_cure(scan.access, "that covers the filter too", existing),
             )

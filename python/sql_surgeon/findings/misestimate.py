@@ -35,7 +35,7 @@ def consequences(case: Case, node: Node) -> float:
 def _action(node: Node) -> str:
     conditions = node.conditions(*CONDITIONS)
     if node.type in JOINS or any(len(condition.aliases) > 1 for condition in conditions):
-        return "No statistics span a join; indexes on the join keys make the error cheap."
+        return "No statistics span a join, so ANALYZE cannot correct this estimate."
     if not node.relation:
         return (
             "The planner has no statistics on this result; a temporary table, analyzed,"
@@ -45,7 +45,7 @@ def _action(node: Node) -> str:
     if len(columns) > 1:
         return f"If {listed(columns)} are correlated, CREATE STATISTICS on them."
     if any(part.comparison and not part.comparison.left.column for part in conditions):
-        return "CREATE STATISTICS on the expression, or index it."
+        return "The planner needs statistics on the expression itself (CREATE STATISTICS)."
     return (
         "Run ANALYZE,"
         f" if need be with a higher statistics target for {listed(columns) or 'the table'}."

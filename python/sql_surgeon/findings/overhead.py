@@ -1,11 +1,12 @@
-"""Time that no node holds: planning, JIT compilation and triggers."""
+"""Time that no node holds: planning, JIT compilation, serialization and triggers."""
 
 from collections.abc import Iterator
 
 from sql_surgeon.findings.case import Case
+from sql_surgeon.findings.cures import index_cure
 from sql_surgeon.record import Finding
 from sql_surgeon.text.quoting import identifier
-from sql_surgeon.units import counted, duration
+from sql_surgeon.units import counted, duration, size
 
 _LEAST_SHARE = 0.2
 _LEAST_PLANNING_MS = 10
@@ -25,14 +26,25 @@ def detect(case: Case) -> Iterator[Finding]:
         )
     if plan.jit_ms >= plan.total_ms * _LEAST_SHARE:
         problem = f"spends {duration(plan.jit_ms)} compiling"
-        share = min(1, plan.jit_ms / plan.total_ms)  # workers compile side by side
+        share = min(1, plan.jit_ms / plan.total_ms)
         yield Finding("jit_time", "JIT", share, problem, "SET jit = off for this query.")
+    if (output := plan.serialization).ms >= plan.total_ms * _LEAST_SHARE:
+        yield Finding(
+            "serialization_time",
+            "Serialization",
+            min(1, output.ms / plan.total_ms),
+            f"takes {duration(output.ms)} to fetch long values and turn the rows into"
+            f" {size(output.bytes)} for the client",
+            "Select fewer rows or columns, above all long text, JSON and bytea.",
+        )
     explained = {key.name for key in case.unindexed_keys}
     for trigger in plan.triggers:
         if trigger.constraint not in explained:
             action = "Speed up its function, or have it fire once a statement."
-            if trigger.constraint:
-                action = "If it is a foreign key, index the referencing columns."
+            if trigger.constraint and case.accesses:
+                action = "It enforces the constraint for each changed row, so change fewer rows."
+            elif trigger.constraint:
+                action = index_cure(None, "on a foreign key's referencing columns")
             yield Finding(
                 "trigger_time",
                 f"Trigger {identifier(trigger.constraint or trigger.name)}",

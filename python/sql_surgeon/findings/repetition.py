@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from sql_surgeon.findings.case import Case
+from sql_surgeon.findings.cures import index_cure, indexes_for
 from sql_surgeon.plan.attribution import is_hashed
 from sql_surgeon.plan.tree import Node
 from sql_surgeon.record import Finding
@@ -28,33 +29,28 @@ def detect(case: Case) -> Iterator[Finding]:
             case.repeats(node) >= (_MANY_SCANS if reads_whole else _MANY_PROBES)
             and share >= _LEAST_SHARE
         ):
-            runs = "runs" if case.plan.ran else "would run"
-            problem = f"{runs} {sources.get(node, node).label} {counted(times, 'time')}"
-            if in_loop:
-                yield case.at(
-                    parent, "nested_loop", share, problem, _loop_action(parent, reads_whole)
-                )
-            else:
-                action = (
-                    "Write the subquery as a join or as EXISTS,"
-                    " or index the columns that it looks up."
-                )
-                yield Finding(
-                    "subplan",
-                    f"{node.text('Subplan Name')} of {parent.label}",
-                    share,
-                    problem,
-                    action,
-                    node.id,
-                )
+            runs, source = "runs" if case.plan.ran else "would run", sources.get(node, node)
+            problem = f"{runs} {source.label} {counted(times, 'time')}"
+            cure = _cheaper_lookup(case, whole_reads.get(node, source))
+            if not in_loop:
+                name = f"{node.text('Subplan Name')} of {parent.label}"
+                action = f"As a join or as EXISTS, the subquery need not run for each row. {cure}"
+                yield Finding("subplan", name, share, problem, action.strip(), node.id)
+                continue
+            outer = parent.inputs[0]
+            if outer.rows > 10 * outer.estimated_rows:
+                cure = "The planner expected far fewer outer rows; a better estimate lets it hash."
+            action = cure or "Only fewer outer rows, or a hash join, would save much of that."
+            yield case.at(parent, "nested_loop", share, problem, action)
 
 
-def _loop_action(join: Node, reads_whole: bool) -> str:
-    outer = join.inputs[0]
-    if outer.rows > 10 * outer.estimated_rows:
-        return "The planner expected far fewer outer rows; with a better estimate it would hash."
-    return (
-        "Index the join key on the inner side."
-        if reads_whole
-        else "A covering index makes each probe cheaper."
-    )
+def _cheaper_lookup(case: Case, scan: Node) -> str:
+    """What would make each run of the scan cheaper. Empty if no index could."""
+    access = case.access(scan)
+    if scan.type == "Seq Scan":
+        tests = [*access.filters, *access.joins] if access else []
+        existing = indexes_for(access, [test for test in tests if not test.stands_alone])
+        return index_cure(access, "on the columns that it looks up", existing)
+    if scan.type in ("Index Scan", "Bitmap Heap Scan"):
+        return "Each lookup uses an index already, and is cheaper only if that holds every column."
+    return ""

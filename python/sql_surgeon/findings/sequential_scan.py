@@ -1,9 +1,11 @@
 """A sequential scan most of whose rows are thrown away, by its filter or by the join above it."""
 
+import math
 from collections.abc import Iterator
 from functools import cache
 
 from sql_surgeon.findings.case import Case, Scan
+from sql_surgeon.findings.cures import index_cure, indexes_for, join_tests
 from sql_surgeon.findings.hidden_index import hidden_column
 from sql_surgeon.plan.tree import JOIN_CONDITIONS, JOINS, RELAYS, Node
 from sql_surgeon.record import Finding
@@ -26,21 +28,23 @@ def detect(case: Case) -> Iterator[Finding]:
         keeps = "few" if not kept and scan.first.loops > 1 else f"{round(kept):,}"
         join = readers.get(scan.first)
         if kept <= read * _MOST_KEPT and scan.filters:
-            action = "An index on the filter can skip the rest."
+            action = index_cure(
+                scan.access, "on the filter", indexes_for(scan.access, scan.filters)
+            )
             if any("SubPlan" in test.expression.text for test in scan.filters):
                 action = "No index serves a test on a subquery; as a join, one could."
             problem = f"{reads} to keep {keeps} ({scan.condition})"
             yield case.at_scan(scan, "sequential_scan", problem, action)
         elif (
             join
-            and _needs_only_matches(join, scan.first)
-            and (joined := _all_rows(case, join)) <= kept * _MOST_JOINED
+            and (wanted := _rows_wanted(case, join, scan.first)) <= kept * _MOST_JOINED
             and (condition := condition_of(join))
         ):
-            problem = f"{reads} for a join that gives {round(joined):,} ({condition})"
-            yield case.at_scan(
-                scan, "sequential_scan", problem, "An index on the join key can fetch just those."
-            )
+            verb = "tests" if _is_anti(join) else "gives"
+            problem = f"{reads} for a join that {verb} {round(wanted):,} ({condition})"
+            existing = indexes_for(scan.access, join_tests(case, scan.access, join))
+            action = index_cure(scan.access, "on the join key", existing)
+            yield case.at_scan(scan, "sequential_scan", problem, action)
 
 
 def _rows(case: Case, scan: Scan) -> tuple[float, float]:
@@ -55,9 +59,17 @@ def _all_rows(case: Case, node: Node) -> float:
     return node.total("Actual Rows") if case.plan.ran else node.estimated_rows
 
 
-def _needs_only_matches(join: Node, scan: Node) -> bool:
-    """An anti join that gives few rows has still had to look at all of them."""
-    return join.type in JOINS and join.text("Join Type") != "Anti" and scan.role != "SubPlan"
+def _rows_wanted(case: Case, join: Node, scan: Node) -> float:
+    """How many lookups in the scanned table the join could make do with."""
+    if join.type not in JOINS or scan.role == "SubPlan":
+        return math.inf
+    if _is_anti(join) and (tested := join.tested_side):  # however few rows it gives
+        return math.inf if tested.encloses(scan) else _all_rows(case, tested)
+    return _all_rows(case, join)
+
+
+def _is_anti(join: Node) -> bool:
+    return join.text("Join Type").endswith("Anti")
 
 
 def _join_condition(join: Node) -> str:

@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from functools import cache
 
 from sql_surgeon.findings.case import Case
+from sql_surgeon.findings.cures import index_cure, indexes_in_order
+from sql_surgeon.plan.access import sort_key
 from sql_surgeon.plan.forecast import rows_wanted
 from sql_surgeon.plan.tree import GATHERS
 from sql_surgeon.record import Finding
+from sql_surgeon.text.expression import Expression
 from sql_surgeon.units import clipped, counted
 
 _FEWEST_ROWS = 1000
@@ -36,5 +39,14 @@ def detect(case: Case) -> Iterator[Finding]:
                 case.share_under(sort),
                 f"needs all {counted(rows, 'row')} to return the first"
                 f" {round(limit.rows):,} by {order}",
-                "An index in that order can stop early.",
+                _action(case, keys),
             )
+
+
+def _action(case: Case, keys: list[Expression]) -> str:
+    aliases = {alias for key in keys for alias in key.aliases}
+    if len(aliases) > 1:
+        return "No one index holds an order that spans tables; sort by one table's columns first."
+    access = case.accesses.by_alias.get(min(aliases, default="")) if case.accesses else None
+    order = [sort_key(key, access.table) for key in keys] if access else []
+    return index_cure(access, "in that order", indexes_in_order(access, order) if access else ())

@@ -1,24 +1,27 @@
-"""A sort, a hash join or a hash aggregate that outgrew work_mem and went to disk."""
+"""A sort, a hash table or a store of rows that outgrew work_mem and went to disk."""
 
 from collections.abc import Iterator
 
 from sql_surgeon.findings.case import Case
-from sql_surgeon.plan.spills import spills
+from sql_surgeon.plan.spills import needed_work_mem, spills
+from sql_surgeon.plan.tree import SORTS
 from sql_surgeon.record import Finding
 from sql_surgeon.units import size
 
 
 def detect(case: Case) -> Iterator[Finding]:
-    for spill in spills(case.plan):
-        node = spill.node
-        # Writing and reading the batches is done by the join.
-        nodes = [node, node.parent] if node.type == "Hash" and node.parent else [node]
-        action = f"Raise work_mem to about {size(spill.work_mem)} for this query"
-        if node.type == "Sort":
-            problem = f"spills {size(spill.bytes)} to disk"
-            yield case.at(
-                node, "sort_spill", case.share(nodes), problem, f"{action}, or read in index order."
-            )
+    spilled = list(spills(case.plan))
+    # There is one work_mem for the whole query, so every finding names the same figure.
+    action = f"A work_mem of about {size(needed_work_mem(spilled))} keeps this query in memory."
+    for spill in spilled:
+        node, amount = spill.node, size(spill.bytes)
+        if node.type in SORTS:
+            kind, problem = "sort_spill", f"spills {amount} to disk"
+        elif spill.batches > 1:
+            kind = "hash_spill"
+            problem = f"splits {amount} into {spill.batches:,.0f} batches on disk"
         else:
-            problem = f"splits {size(spill.bytes)} into {spill.batches:,.0f} batches on disk"
-            yield case.at(node, "hash_spill", case.share(nodes), problem, f"{action}.")
+            kind, problem = "storage_spill", f"keeps {amount} of rows on disk"
+        # Writing and reading a hash's batches is done by the join.
+        nodes = [node, node.parent] if node.type == "Hash" and node.parent else [node]
+        yield case.at(node, kind, case.share(nodes), problem, action)

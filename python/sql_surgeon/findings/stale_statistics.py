@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator
 
+from sql_surgeon.database.schema import Table
 from sql_surgeon.findings.case import Case
 from sql_surgeon.findings.misestimate import consequences
 from sql_surgeon.plan.misestimates import is_misestimated
+from sql_surgeon.plan.tree import Node
 from sql_surgeon.record import Finding
 from sql_surgeon.units import counted
 
 
 def detect(case: Case) -> Iterator[Finding]:
-    for table in case.accesses.tables if case.accesses else ():
-        scans = [scan for a in case.accesses or () if a.table is table for scan in a.scans]
+    scans_of: dict[Table, list[Node]] = {}
+    for access in case.accesses or ():
+        scans_of.setdefault(access.table, []).extend(access.scans)
+    for table, scans in scans_of.items():
         wrong = [scan for scan in scans if is_misestimated(scan)]
         if table.why_no_index or not table.pages:
             continue

@@ -1,13 +1,16 @@
 """How a proposed index stands to those that the table has."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import takewhile
 
-from sql_surgeon.database.schema import ExistingIndex, Key, Shape, Table
+from sql_surgeon.database.schema import ExistingIndex, Shape, Table
 from sql_surgeon.indexes.sizes import estimated_bytes
 from sql_surgeon.plan.access import Access
 from sql_surgeon.plan.cardinality import Cardinalities
+from sql_surgeon.plan.implication import index_conditions, not_ensured
 from sql_surgeon.plan.predicates import Predicate
+from sql_surgeon.plan.tree import Node
 from sql_surgeon.text.expression import ColumnRef
 from sql_surgeon.text.quoting import identifier
 from sql_surgeon.trials.what_if import Index
@@ -63,19 +66,34 @@ def why_unused(access: Access, counts: Cardinalities) -> Iterator[str]:
         tests = [t for t in access.filters if columns & set(t.expression.columns)]
         hidden = lead.column and any(test.key and not test.column for test in tests)
         if tests and not (hidden and index.valid):  # a hidden index is a finding of its own
-            share = counts.share(access, (test.expression for test in tests))
-            yield (
-                f"The index {identifier(index.name)} is not used:"
-                f" {_reason(index, lead, tests, share)}."
-            )
+            reason = _why_unusable(index, access) or _why_not_chosen(index, access, tests, counts)
+            yield f"The index {identifier(index.name)} is not used: {reason}."
 
 
-def _reason(index: ExistingIndex, lead: Key, tests: list[Predicate], share: float) -> str:
-    direct = [test for test in tests if test.key and test.key.local == lead.sql]
+def _why_unusable(index: ExistingIndex, access: Access) -> str | None:
     if not index.valid:
         return "it is invalid, as its build failed or is still running"
-    if index.shape.where:
-        return f"it holds only rows where {index.shape.where}, and the query does not promise that"
+    if not (missing := not_ensured(index.shape, access)):
+        return None
+    holds = f"it holds only rows where {index.shape.where}"
+    tested = _columns([*access.filters, *access.joins])
+    if any(tested.isdisjoint(condition.expression.columns) for condition in missing):
+        return f"{holds}, and the query does not promise that"
+    return f"{holds}, and serves only if the planner can prove that from the query's constants"
+
+
+def _columns(tests: Iterable[Predicate]) -> set[ColumnRef]:
+    return {column for test in tests for column in test.expression.columns}
+
+
+def _why_not_chosen(
+    index: ExistingIndex, access: Access, tests: list[Predicate], counts: Cardinalities
+) -> str:
+    """`tests` are the query's conditions on the index's first column."""
+    lead = index.shape.keys[0]
+    direct = [test for test in tests if test.key and test.key.local == lead.sql]
+    served = _columns([*tests, *index_conditions(index.shape, access)])
+    share = counts.share(access, (t.expression for t in access.filters if served & _columns([t])))
     if any(test.arms for test in tests) and not direct:
         return "its column is in one arm of an OR, and every arm needs an index on this table"
     if not direct:
@@ -88,4 +106,12 @@ def _reason(index: ExistingIndex, lead: Key, tests: list[Predicate], share: floa
         return (
             f"it was built for {lead.collation or lead.opclass}, which the condition does not use"
         )
+    if any(
+        above.type == "Limit" for above in takewhile(_passes_rows_on, access.scans[0].ancestors())
+    ):
+        return "the planner expects so many matches that reading the table soon fills the LIMIT"
     return "the planner expects the condition to keep too many rows"
+
+
+def _passes_rows_on(node: Node) -> bool:
+    return node.type in ("Limit", "Append", "Result", "LockRows", "Gather")

@@ -11,10 +11,12 @@ from collections.abc import Callable
 from sql_surgeon.plan.tree import GATHERS, REFERENCE, Node, Plan
 
 Amounts = dict[Node, float]
+# Of the mean time of compiling. In a parallel plan the processes' times differ.
+_LEAST_JIT_IN_A_NODE = 0.5
 
 
 def own_amounts(plan: Plan) -> Amounts:
-    """Each node's own milliseconds, or its own cost if there are no times."""
+    """Each node's own milliseconds, or its own cost if there are no times. JIT is no node's."""
     own = dict.fromkeys(plan.nodes, 0.0)
     if not plan.timed:
         _hand_down(plan.root, plan.cost, own, _costs_of_children)
@@ -32,11 +34,12 @@ def own_amounts(plan: Plan) -> Amounts:
             own[reader] *= 1 - claimed / available if available else 0
         _hand_down(init_plan, claimed, own, _times_of_children)
         pending += _init_plans(init_plan)
+    _take_out_jit(plan, own)
     return own
 
 
 def shares(plan: Plan) -> Amounts:
-    """Each node's own part of the whole, which includes planning and triggers."""
+    """Each node's own part of the whole, which includes planning, JIT and triggers."""
     own = own_amounts(plan)
     whole = max(sum(own.values()), plan.total_ms if plan.timed else 0)
     return {node: amount / whole if whole else 0 for node, amount in own.items()}
@@ -73,6 +76,24 @@ def _hand_down(
         granted = {child: amount * claim / whole if whole else 0 for child, claim in wanted.items()}
         own[node] += max(0, amount - sum(granted.values()))
         stack.extend(granted.items())
+
+
+def _take_out_jit(plan: Plan, own: Amounts) -> None:
+    """The whole query is compiled when its first expression is needed, which delays one node.
+
+    The plan does not say which node that was. Take the first to run that started late enough.
+    """
+    left = compiling = plan.jit_ms_in_nodes
+    # A Limit works out its count before it asks for a row. Other nodes wait for their inputs.
+    in_order = (
+        sorted(plan.nodes, key=lambda n: (n.type != "Limit", n.last_id, -n.id)) if left else []
+    )
+    for node in in_order:
+        room = min(own[node], node.total("Actual Startup Time") / node.processes)
+        if room >= compiling * _LEAST_JIT_IN_A_NODE:
+            taken = min(room, left)
+            own[node] -= taken
+            left -= taken
 
 
 def _times_of_children(node: Node) -> tuple[float, Amounts]:

@@ -142,9 +142,10 @@ class _Walk:
             if enclosing:
                 return counts.rows(group | enclosing) / max(counts.rows(enclosing), 1e-12)
         outer_node, inner_node = node.inputs
+        if tested := node.tested_side:
+            rows = outer.rows if tested is outer_node else inner.rows
+            return node.estimated_rows * rows / max(1, tested.estimated_rows)
         rows = node.estimated_rows * outer.rows / max(1, outer_node.estimated_rows)
-        if node.text("Join Type") in ("Semi", "Anti"):
-            return rows
         rows *= inner.rows / max(1, inner_node.estimated_rows)
         return max(rows, outer.rows) if node.text("Join Type") in ("Left", "Full") else rows
 

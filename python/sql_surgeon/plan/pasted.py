@@ -73,8 +73,10 @@ def _checked(document: Any, pause: Pause) -> Plan:
     problem = QueryError(INVALID_TEXT, "the JSON is not a plan from EXPLAIN", _HINT)
     try:
         plan = Plan(_unwrapped(document))
-        times = [plan.planning_ms, plan.execution_ms, plan.jit_ms]
-        _require_figures(*times, *(n for t in plan.triggers for n in (t.ms, t.calls)))
+        times = [plan.planning_ms, plan.execution_ms, plan.jit_ms, plan.jit_ms_in_nodes]
+        _require_figures(
+            *times, *plan.serialization, *(n for t in plan.triggers for n in (t.ms, t.calls))
+        )
         levels: dict[Node | None, int] = {None: 0}
         for node in plan.nodes:
             pause()

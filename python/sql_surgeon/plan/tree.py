@@ -17,6 +17,9 @@ SORTS = ("Sort", "Incremental Sort")
 # These hand on their child's rows unchanged.
 RELAYS = ("Hash", "Materialize", "Memoize", "LockRows", *SORTS, *GATHERS)
 
+# PostgreSQL 16 added Right Anti and 18 Right Semi, which hash the rows that they test.
+_TESTED_SIDES = {"Semi": 0, "Anti": 0, "Right Semi": 1, "Right Anti": 1}
+
 LOOKUPS = ("Index Cond", "Recheck Cond")
 JOIN_CONDITIONS = ("Hash Cond", "Merge Cond", "Join Filter")
 CONDITIONS = (*LOOKUPS, "Filter", *JOIN_CONDITIONS)
@@ -185,12 +188,23 @@ class Node:
     def takes_first_match(self) -> bool:
         return self.text("Join Type") in ("Semi", "Anti") or bool(self.fields.get("Inner Unique"))
 
+    @property
+    def tested_side(self) -> "Node | None":
+        """Of a semi or anti join, the input whose rows it gives. The other is only looked up."""
+        place = _TESTED_SIDES.get(self.text("Join Type"))
+        return None if place is None else self.inputs[place]
+
 
 class Trigger(NamedTuple):
     name: str
     constraint: str | None
     ms: float
     calls: float
+
+
+class Serialization(NamedTuple):
+    ms: float
+    bytes: float
 
 
 class Plan:
@@ -241,7 +255,27 @@ class Plan:
 
     @property
     def jit_ms(self) -> float:
-        return float(self.document.get("JIT", {}).get("Timing", {}).get("Total", 0))
+        """The time that the query waited for JIT compilation."""
+        return self._jit_ms("Total")
+
+    @property
+    def jit_ms_in_nodes(self) -> float:
+        """The part of it that comes after the run has begun, and so is in some node's time."""
+        return self._jit_ms("Inlining", "Optimization", "Emission")
+
+    def _jit_ms(self, *steps: str) -> float:
+        """EXPLAIN adds up the times of the leader and the workers, which compile side by side."""
+        if not (timing := self.document.get("JIT", {}).get("Timing")):
+            return 0
+        processes = 1 + max(node.figure("Workers Launched") for node in self.nodes)
+        return sum(float(timing.get(step, 0)) for step in steps) / max(1, processes)
+
+    @property
+    def serialization(self) -> Serialization:
+        """What EXPLAIN (SERIALIZE) measured of turning the rows into a result for the client."""
+        figures = self.document.get("Serialization", {})
+        kilobytes = float(figures.get("Output Volume", 0))
+        return Serialization(float(figures.get("Time", 0)), kilobytes * 1024)
 
     @property
     def triggers(self) -> list[Trigger]:
