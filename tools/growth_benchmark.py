@@ -1,16 +1,23 @@
-"""Measures how a backend's memory grows over many calls, and a call's time with its job."""
+"""Measures how a backend's memory grows over many calls, and a call's time with its job.
 
+First it measures how each reader's CPU time grows with its input. `--readers` stops there.
+"""
+
+import argparse
 import statistics
+import sys
 import time
+import timeit
 from collections.abc import Callable
+from functools import partial
 
 from tools.benchmark import empty_database, private_megabytes
-from tools.cluster import exit_on_signals
+from tools.cluster import PROJECT, exit_on_signals
 from tools.measuring import Connection, connect
 
 CALLS, WARM_UP = 500, 20
 ROWS = 50_000
-RUNS = 5
+RUNS, READER_RUNS = 5, 3
 
 
 def report_memory(db: Connection) -> None:
@@ -96,8 +103,34 @@ def report_time(db: Connection) -> None:
         )
 
 
+def report_readers() -> None:
+    """Times the checkout's readers in this process, where no server's work is mixed in."""
+    sys.path.insert(0, str(PROJECT / "python"))
+    from sql_surgeon.plan import RECURSION_LIMIT
+    from tools.reader_inputs import INPUTS
+
+    sys.setrecursionlimit(RECURSION_LIMIT)
+    for name, case in INPUTS.items():
+        sizes = case.largest // 10, case.largest
+        small, large = (cpu_ms(partial(case.run, case.text(size))) for size in sizes)
+        print(
+            f"{name}, {sizes[0]:,} and {sizes[1]:,}: {small:,.1f} and {large:,.1f} ms of CPU,"
+            f" {large / small:.1f} times as long."
+        )
+
+
+def cpu_ms(work: Callable[[], None]) -> float:
+    return min(timeit.repeat(work, timer=time.process_time, repeat=READER_RUNS, number=1)) * 1000
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--readers", action="store_true", help="only these, which need no server")
+    arguments = parser.parse_args()
     exit_on_signals()
+    report_readers()
+    if arguments.readers:
+        return
     with empty_database() as dsn, connect(dsn) as db:
         report_memory(db)
         report_time(db)
