@@ -36,7 +36,7 @@ FORMS = {
         ["s", "date", "first", "t.limit", '"A ""b"".c"', "<1>", "<2>"],
         [
             "( N + N )", "( N *- N )", "( N % 5 )", "( date%s )", "( first %s )", "( t.limit %s )", "( N ::int %s )",
-            "cardinality( next[first:s] )", "cardinality( next[:s] )", "cardinality( next[ N :s] )",
+            "cardinality( next[first:s] )", "cardinality( next[:s] )", "cardinality( next[( N ):s] )",
             "( ARRAY[ N , N ] )[1]", "length( T )", "CASE WHEN B THEN N ELSE N END", "coalesce( N , N )",
             "extract(hour FROM time AT TIME ZONE <'Asia/Tokyo'> )::int",
             "extract(hour FROM time::timestamp AT TIME ZONE <'UTC'> )::int",
