@@ -78,3 +78,11 @@ def test_nesting_past_the_limit_is_refused(levels, refused):
     brackets = json.dumps(leaf | {"Filter": nested("(@)", levels, "a")})
     for root in (nodes, brackets):
         assert ("1,000 levels" in str(analyze_plan(f'{{"Plan": {root}}}').error)) == refused
+
+
+@pytest.mark.parametrize(
+    ("fields", "limit"),
+    [({"Plans": [{"Node Type": "Result"}] * 20_000}, "20,000 nodes"), ({"Filter": "a," * 300_000}, "500,000")],
+)  # fmt: skip
+def test_a_plan_past_the_limits_of_size_is_refused(fields, limit):
+    assert limit in str(analyze_plan(json.dumps({"Plan": {"Node Type": "Append"} | fields})).error)

@@ -2,15 +2,19 @@
 
 import json
 import re
+from itertools import islice
 from typing import Any
 
 from sql_surgeon.errors import LIMIT_EXCEEDED, QueryError
 from sql_surgeon.plan.spills import spills
 from sql_surgeon.plan.tree import Node, Plan
-from sql_surgeon.text.lexer import Pause, with_depth
+from sql_surgeon.text.lexer import tokenize, with_depth
 
 INVALID_TEXT = "22P02"
-DEEPEST = 1000  # levels of nodes, and of brackets in an expression
+# No cancel is heard while a plan is looked at, and these keep that to seconds.
+_MOST_LEVELS = 1000  # of nodes, and of brackets in an expression
+_MOST_NODES = 20_000
+_MOST_TOKENS = 500_000  # in all its expressions, spaces included
 _LONGEST_NAME = 256  # the server's have 63 bytes
 _LARGEST_FIGURE = 1e101  # the planner expects at most 1e100 rows
 _HINT = "Paste the output of EXPLAIN (ANALYZE, BUFFERS, VERBOSE, FORMAT JSON)."
@@ -27,17 +31,19 @@ _UNSTORABLE = re.compile(r"(?<!\\)((?:\\\\)*)\\u(?:0000|[dD][89a-fA-F]\w\w)")
 _START = re.compile(r'(?:\[\s*)?\{\s*"')
 
 
-class _TooDeep(Exception):
-    pass
+class _PastLimit(QueryError):
+    def __init__(self, limit: int, what: str) -> None:
+        message = f"the plan is too large: the limit is {limit:,} {what}"
+        hint = "Explain the query without VERBOSE, or a part of it."
+        super().__init__(LIMIT_EXCEEDED, message, hint)
 
 
-def read_plan(text: str | None, pause: Pause = lambda: None) -> Plan:
-    """Reads a plan in time linear in its length. `pause` is called for each node, for cancels."""
+def read_plan(text: str | None) -> Plan:
+    """Reads a plan in time linear in its length, or raises a QueryError that says what is wrong."""
     try:
-        return _checked(_json_in(_unframed(text or "")), pause)
-    except (RecursionError, _TooDeep):
-        message = f"the plan is nested too deeply: the limit is {DEEPEST:,} levels"
-        raise QueryError(LIMIT_EXCEEDED, message) from None
+        return _checked(_json_in(_unframed(text or "")))
+    except RecursionError:
+        raise _PastLimit(_MOST_LEVELS, "levels of nesting") from None
 
 
 def _unframed(text: str) -> str:
@@ -68,21 +74,23 @@ def _number(digits: str) -> float:
     return int(digits) if digits.lstrip("-").isdigit() else value
 
 
-def _checked(document: Any, pause: Pause) -> Plan:
+def _checked(document: Any) -> Plan:
     """Reads all that the findings will, so that nothing fails later."""
     problem = QueryError(INVALID_TEXT, "the JSON is not a plan from EXPLAIN", _HINT)
     try:
         plan = Plan(_unwrapped(document))
+        _require_size(plan)
         times = [plan.planning_ms, plan.execution_ms, plan.jit_ms, plan.jit_ms_in_nodes]
         _require_figures(
             *times, *plan.serialization, *(n for t in plan.triggers for n in (t.ms, t.calls))
         )
         levels: dict[Node | None, int] = {None: 0}
         for node in plan.nodes:
-            pause()
             levels[node] = levels[node.parent] + 1
             _require_node(node, levels[node])
         _require_figures(*(n for spill in spills(plan) for n in (spill.bytes, spill.memory)))
+    except _PastLimit:
+        raise
     except (LookupError, TypeError, ValueError, AttributeError, QueryError):
         raise problem from None
     return plan
@@ -94,6 +102,15 @@ def _unwrapped(document: Any) -> Any:
     return document
 
 
+def _require_size(plan: Plan) -> None:
+    if len(plan.nodes) > _MOST_NODES:
+        raise _PastLimit(_MOST_NODES, "nodes")
+    texts = (text for node in plan.nodes for text in node.expression_texts())
+    tokens = (token for text in texts for token in tokenize(text or " "))
+    if next(islice(tokens, _MOST_TOKENS, None), None):
+        raise _PastLimit(_MOST_TOKENS, "names, values and signs in its expressions")
+
+
 def _require_node(node: Node, level: int) -> None:
     needed = 2 if "Join Type" in node.fields else 1 if node.type in ("Limit", "Sort") else 0
     if not node.type or len(node.inputs) < needed:
@@ -103,8 +120,8 @@ def _require_node(node: Node, level: int) -> None:
         raise ValueError(node.id)
     _require_figures(*map(node.figure, figures))
     depths = (depth for whole in node.expressions() for depth, _ in with_depth(whole.tokens))
-    if max(level, max(depths, default=0)) > DEEPEST:
-        raise _TooDeep
+    if max(level, max(depths, default=0)) > _MOST_LEVELS:
+        raise _PastLimit(_MOST_LEVELS, "levels of nesting")
 
 
 def _require_figures(*figures: float) -> None:

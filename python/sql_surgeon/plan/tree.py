@@ -111,12 +111,16 @@ class Node:
         ]
         return " ".join(filter(None, parts))
 
+    def expression_texts(self, *names: str) -> list[str]:
+        """The expressions of the named fields, or of all, as the server printed them."""
+        values = (self.fields.get(name, []) for name in names or _EXPRESSIONS)
+        return [text for value in values for text in ([value] if isinstance(value, str) else value)]
+
     def expressions(self, *names: str) -> list[Expression]:
         """The named fields, or every field that holds expressions."""
         for name in (names := names or _EXPRESSIONS):
             if name not in self._parsed:
-                value = self.fields.get(name, [])
-                texts = [value] if isinstance(value, str) else value
+                texts = self.expression_texts(name)
                 self._parsed[name] = [Expression.parse(t, self._default_alias) for t in texts]
         return [expression for name in names for expression in self._parsed[name]]
 
