@@ -65,9 +65,10 @@ CASES = {
             f"{C} zoned::date = current_date - 1",
             f"{C} at::date >= now() - interval '1 day'",
             f"{C} at::date = date 'infinity'",
+            f"{C} at::date = '2024-10-27 13:00'",
             "SELECT at::date <= '2024-10-27' AS early FROM c",
         ],
-        [f"{C} at::date = day", f"{C} at::date <> '2024-10-27'", f"{C} at::date = '2024-10-27 13:00'", f"{C} at::time = '01:00'"],
+        [f"{C} at::date = day", f"{C} at::date <> '2024-10-27'", f"{C} at::time = '01:00'"],
     ),
     "date_trunc": (
         [

@@ -86,14 +86,16 @@ def test_two_empty_results_are_not_called_the_same(reader):
 
 
 def test_a_rewrite_that_gives_other_rows_is_never_offered(owner):
+    """The catalog is made to promise a NOT NULL that the rows do not keep."""
+    owner.table("t", "nullif(i, 7) AS n, md5(i::text) AS pad", 200_000)
     owner.run(
-        "CREATE INDEX ON customer (email text_pattern_ops)",
-        'CREATE FUNCTION "left"(varchar, int) RETURNS text IMMUTABLE LANGUAGE plpgsql'
-        " AS $$ BEGIN RETURN 'Buyer4711@'; END $$",
+        "CREATE INDEX ON t (n)",
+        "UPDATE pg_attribute SET attnotnull = true WHERE attrelid = 't'::regclass AND attname = 'n'",
     )
-    result = owner.diagnose("SELECT * FROM customer WHERE left(email, 10) = 'Buyer4711@'")
+    query = "SELECT pad FROM t ORDER BY n DESC NULLS LAST LIMIT 3"
+    result = owner.diagnose(query, max_indexes=0)
     assert not result.of("rewrite")
-    assert "rejected: it gave 1 row in place of 30,000" in result.notes
+    assert "rejected: it gave other rows" in result.notes
 
 
 @pytest.mark.parametrize(

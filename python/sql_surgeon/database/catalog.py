@@ -17,6 +17,7 @@ from sql_surgeon.database.schema import (
     Key,
     Shape,
     Table,
+    ValueType,
 )
 from sql_surgeon.text.expression import Expression
 from sql_surgeon.text.names import without_schemas
@@ -41,6 +42,14 @@ class Function(NamedTuple):
     aggregate: bool
     returns_set: bool
     built_in: bool
+    schema: str
+
+
+class Operator(NamedTuple):
+    schema: str
+    left: str
+    right: str
+    orders_type: bool  # it agrees with ORDER BY and GROUP BY, being of a default B-tree class
 
 
 class Catalog:
@@ -48,6 +57,8 @@ class Catalog:
         self._db = db
         self.search_path = search_path
         self._tables: dict[int, Table] = {}
+        self._operators: dict[str, list[Operator]] = {}
+        self._value_types: dict[tuple[int, int, int | None], ValueType] = {}
 
     def roots_of(self, names: Iterable[Name]) -> dict[Name, Table]:
         """For each relation that exists, the table at the top of its partition tree."""
@@ -75,6 +86,31 @@ class Catalog:
     def functions(self, names: Iterable[str]) -> list[Function]:
         rows = self._db.query(queries.FUNCTIONS, json.dumps(sorted(set(names))))
         return [Function(**row) for row in rows]
+
+    def operators(self, symbol: str) -> list[Operator]:
+        """Every operator with this symbol, in any schema."""
+        if symbol not in self._operators:
+            rows = self._db.query(queries.OPERATORS, symbol)
+            self._operators[symbol] = [Operator(**row) for row in rows]
+        return self._operators[symbol]
+
+    def value_type(self, oid: int, modifier: int, collation: int | None = None) -> ValueType:
+        """Describe a type, under its own collation unless one is given."""
+        key = oid, modifier, collation
+        if key not in self._value_types:
+            values = (None if number is None else str(number) for number in key)
+            self._value_types[key] = ValueType(**self._db.query(queries.VALUE_TYPE, *values)[0])
+        return self._value_types[key]
+
+    @cached_property
+    def added_casts(self) -> set[tuple[str, str]]:
+        """The source and target type of each cast that a user or an extension has created."""
+        return {(row["source"], row["target"]) for row in self._db.query(queries.ADDED_CASTS)}
+
+    @cached_property
+    def has_volatile_operators(self) -> bool:
+        """Some operator or cast is volatile, so a query can be without naming a function."""
+        return bool(self._db.query(queries.UNNAMED_VOLATILE))
 
     def has_name(self, schema: str, name: str) -> bool:
         """Of a relation or a statistics object."""

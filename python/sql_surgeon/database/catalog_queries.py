@@ -14,7 +14,8 @@ WHERE c.relkind IN ('r', 'p', 'm', 'v', 'f')
 
 PLAIN_TABLE_FIELDS = (
     "oid", "schema", "name", "kind", "temporary", "owned", "row_security", "has_children",
-    "pages", "all_visible", "has_long_values", "analyzed",
+    "pages", "all_visible", "has_long_values", "analyzed", "row_security_enabled",
+    "has_column_grants",
 )  # fmt: skip
 
 TABLES = f"""
@@ -28,6 +29,9 @@ WITH RECURSIVE tree AS (
 SELECT c.oid::int8, root::int8, parent::int8, n.nspname AS schema, c.relname AS name,
        c.relkind::text AS kind, c.relpersistence = 't' AS temporary,
        pg_has_role(c.relowner, 'USAGE') AS owned, row_security_active(c.oid) AS row_security,
+       c.relrowsecurity AS row_security_enabled,
+       EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attacl <> '{{}}')
+           AS has_column_grants,
        c.relkind = 'r' AND c.relhassubclass AS has_children,
        coalesce(pg_relation_size(c.oid), 0) / current_setting('block_size')::int AS pages,
        CASE WHEN c.reltuples > 0 AND c.relpages > 0 THEN c.reltuples::float8 / c.relpages
@@ -58,26 +62,61 @@ FROM tree JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamesp
 ORDER BY level DESC, c.oid
 """
 
-COLUMNS = """
-SELECT a.attrelid::int8 AS table, a.attname AS name, format_type(a.atttypid, a.atttypmod) AS type,
-       format_type(t.oid, -1) AS base_type, t.typcategory::text AS category,
+# These two describe a ValueType, given `a` with an atttypid, an atttypmod and an attcollation.
+_BASE_TYPE = """
+CROSS JOIN LATERAL (
+    WITH RECURSIVE under AS (
+        SELECT oid, typbasetype, greatest(a.atttypmod, typtypmod) AS modifier
+        FROM pg_type WHERE oid = a.atttypid
+        UNION ALL SELECT b.oid, b.typbasetype, greatest(modifier, b.typtypmod)
+        FROM pg_type b JOIN under ON b.oid = under.typbasetype
+    ) SELECT oid, modifier FROM under WHERE typbasetype = 0 LIMIT 1
+) base
+JOIN pg_type t ON t.oid = base.oid
+LEFT JOIN pg_collation co ON co.oid = a.attcollation
+LEFT JOIN LATERAL (
+    SELECT opcfamily, opcintype, opcnamespace FROM pg_opclass,
+        LATERAL (SELECT CASE t.typcategory WHEN 'A' THEN t.typelem ELSE t.oid END) item (oid)
+    WHERE opcmethod = (SELECT oid FROM pg_am WHERE amname = 'btree') AND opcdefault
+      AND opcintype = ANY (item.oid || ARRAY(
+          SELECT casttarget FROM pg_cast
+          WHERE castsource = item.oid AND castmethod = 'b' AND castcontext = 'i'))
+    ORDER BY opcintype <> item.oid, opcintype <> 'text'::regtype LIMIT 1
+) btree ON true
+"""
+# A B-tree's support function 4 says that equal values are identical. It overlooks trailing blanks
+# in bpchar, and intervals in a cluster made before 15.5. A fixed scale makes it true of numeric.
+_VALUE_TYPE = """
+format_type(a.atttypid, a.atttypmod) AS type, format_type(a.atttypid, -1) AS type_name,
+format_type(t.oid, -1) AS base_type, t.typcategory::text AS category,
+t.typtype <> 'b' OR coalesce(btree.opcnamespace, t.typnamespace) = 'pg_catalog'::regnamespace
+    AS built_in,
+t.typtype IN ('e', 'r', 'm') OR btree.opcfamily IS NOT NULL AS sortable,
+a.attcollation::int8 AS collation, co.collisdeterministic IS NOT FALSE AS deterministic,
+co.collisdeterministic IS NOT FALSE AND CASE
+    WHEN t.oid IN ('numeric'::regtype, 'bpchar'::regtype) THEN base.modifier >= 0
+    WHEN t.oid = 'interval'::regtype OR t.typcategory = 'A' THEN false
+    ELSE t.typtype = 'e' OR EXISTS (
+        SELECT FROM pg_amproc WHERE amprocfamily = btree.opcfamily
+          AND amproclefttype = btree.opcintype AND amprocnum = 4)
+END AS equal_means_identical
+"""
+
+VALUE_TYPE = f"""
+SELECT {_VALUE_TYPE}
+FROM (SELECT oid, $2::int, coalesce($3::oid, typcollation) FROM pg_type WHERE oid = $1::oid)
+    a (atttypid, atttypmod, attcollation)
+{_BASE_TYPE}
+"""
+
+COLUMNS = f"""
+SELECT a.attrelid::int8 AS table, a.attname AS name, {_VALUE_TYPE}, a.attgenerated = 'v' AS virtual,
        a.attnotnull AND NOT EXISTS (
            SELECT FROM pg_constraint
            WHERE conrelid = a.attrelid AND contype = 'n' AND conkey[1] = a.attnum
              AND NOT convalidated
        ) AS not_null,
        has_column_privilege(a.attrelid, a.attnum, 'SELECT') AS readable,
-       t.typtype IN ('e', 'r', 'm') OR EXISTS (
-           SELECT FROM pg_opclass,
-               LATERAL (SELECT CASE t.typcategory WHEN 'A' THEN t.typelem ELSE t.oid END) item (oid)
-           WHERE opcmethod = (SELECT oid FROM pg_am WHERE amname = 'btree') AND opcdefault
-             AND opcintype = ANY (item.oid || ARRAY(
-                 SELECT casttarget FROM pg_cast
-                 WHERE castsource = item.oid AND castmethod = 'b' AND castcontext = 'i'))
-       ) AS sortable,
-       a.attcollation::int8 AS collation,
-       coalesce((SELECT collisdeterministic FROM pg_collation WHERE oid = a.attcollation), true)
-           AS deterministic,
        coalesce(CASE a.attcollation
            WHEN '"default"'::regcollation THEN (
                SELECT datlocprovider = 'c' AND datcollate IN ('C', 'POSIX')
@@ -90,11 +129,7 @@ SELECT a.attrelid::int8 AS table, a.attname AS name, format_type(a.atttypid, a.a
        coalesce(s.correlation, 0)::float8 AS correlation
 FROM json_array_elements($1::json) pair
 JOIN pg_attribute a ON a.attrelid = (pair ->> 0)::oid AND a.attnum > 0 AND NOT a.attisdropped
-JOIN pg_type t ON t.oid = (
-    WITH RECURSIVE under AS (
-        SELECT oid, typbasetype FROM pg_type WHERE oid = a.atttypid
-        UNION ALL SELECT b.oid, b.typbasetype FROM pg_type b JOIN under ON b.oid = under.typbasetype
-    ) SELECT oid FROM under WHERE typbasetype = 0)
+{_BASE_TYPE}
 LEFT JOIN LATERAL (
     SELECT s.* FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
         LATERAL (SELECT avg_width, null_frac, n_distinct, correlation, inherited FROM pg_stats
@@ -150,9 +185,31 @@ ORDER BY oid
 FUNCTIONS = """
 SELECT proname AS name, provolatile = 'v' AS volatile, lanname IN ('c', 'internal') AS compiled,
        prokind IN ('a', 'w') AS aggregate, proretset AS returns_set,
-       pronamespace = 'pg_catalog'::regnamespace AS built_in
-FROM pg_proc JOIN pg_language l ON l.oid = prolang
+       pronamespace = 'pg_catalog'::regnamespace AS built_in, nspname AS schema
+FROM pg_proc JOIN pg_language l ON l.oid = prolang JOIN pg_namespace n ON n.oid = pronamespace
 WHERE proname = ANY (ARRAY(SELECT json_array_elements_text($1::json)::name))
+"""
+
+OPERATORS = """
+SELECT nspname AS schema, format_type(oprleft, -1) AS left, format_type(oprright, -1) AS right,
+       EXISTS (SELECT FROM pg_amop JOIN pg_opclass ON opcfamily = amopfamily
+               WHERE amopopr IN (o.oid, o.oprnegate) AND opcdefault
+                 AND opcmethod = (SELECT oid FROM pg_am WHERE amname = 'btree')) AS orders_type
+FROM pg_operator o JOIN pg_namespace n ON n.oid = oprnamespace
+WHERE oprname = $1::name
+"""
+
+# Objects below FirstNormalObjectId come with PostgreSQL.
+ADDED_CASTS = """
+SELECT format_type(castsource, -1) AS source, format_type(casttarget, -1) AS target
+FROM pg_cast WHERE oid >= 16384
+"""
+
+UNNAMED_VOLATILE = """
+SELECT FROM pg_proc WHERE provolatile = 'v' AND oid IN (
+    SELECT oprcode FROM pg_operator WHERE oid >= 16384
+    UNION ALL SELECT castfunc FROM pg_cast WHERE oid >= 16384)
+LIMIT 1
 """
 
 NAMED = """

@@ -14,22 +14,18 @@ _LONGEST_CHARACTER = 4
 
 
 @dataclass(frozen=True)
-class Column:
-    name: str
+class ValueType:
+    """The type and collation of a column or an expression."""
+
     type: str
+    type_name: str  # without its length or precision
     base_type: str  # under any domain
     category: str  # pg_type.typcategory
-    not_null: bool
-    readable: bool
+    built_in: bool  # its comparisons come with PostgreSQL, as an enum's do and citext's do not
     sortable: bool  # the type has a default B-tree operator class
     collation: int  # its OID, or 0
     deterministic: bool  # under its collation, only the same bytes are equal
-    bytewise: bool  # its collation is C, so a plain index serves LIKE
-    fixed_width: bool
-    width: int
-    null_share: float
-    distinct: float | None  # None without statistics
-    correlation: float
+    equal_means_identical: bool  # unlike 1.0 and 1.00, 0 and -0, or '1 mon' and '30 days'
 
     @property
     def is_plain_text(self) -> bool:
@@ -39,6 +35,29 @@ class Column:
     @property
     def is_integer(self) -> bool:
         return self.base_type in ("smallint", "integer", "bigint")
+
+    @property
+    def is_exact_number(self) -> bool:
+        return self.is_integer or self.base_type == "numeric"
+
+    @property
+    def is_row(self) -> bool:
+        """A composite or a record, for which IS NULL tests the fields."""
+        return self.category in ("C", "P")
+
+
+@dataclass(frozen=True)
+class Column(ValueType):
+    name: str
+    not_null: bool
+    readable: bool
+    virtual: bool  # generated each time that it is read
+    bytewise: bool  # its collation is C, so a plain index serves LIKE
+    fixed_width: bool
+    width: int
+    null_share: float
+    distinct: float | None  # None without statistics
+    correlation: float
 
     @property
     def may_be_long(self) -> bool:
@@ -165,7 +184,9 @@ class Table:
     visible: bool  # its bare name finds it on the caller's search_path
     temporary: bool
     owned: bool
-    row_security: bool
+    row_security: bool  # it applies to the caller
+    row_security_enabled: bool  # it applies to some role
+    has_column_grants: bool  # some role may read only some of its columns
     has_children: bool
     rows: float
     pages: int

@@ -2,6 +2,7 @@
 
 from sqlglot import exp
 
+from sql_surgeon.rewrites.facts.expressions import whole_call
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
 
@@ -18,23 +19,27 @@ _KNOWN = (
 )
 
 
-def plain_aggregates(subject: Subject, *nodes: exp.Expr | None) -> list[exp.Expr]:
-    """Each with its FILTER, if it has one. Declines on any other aggregate, or a window."""
+def plain_aggregates(subject: Subject, *nodes: exp.Expr) -> list[exp.Expr]:
+    """The nodes' aggregates, each with its FILTER. Declines unless all are known and built in."""
     calls = subject.aggregates(*nodes)
-    require(
-        not any(isinstance(call, exp.Window) or isinstance(call.parent, exp.Dot) for call in calls)
-    )
-    whole = [call.parent if isinstance(call.parent, exp.Filter) else call for call in calls]
-    require(all(subject.words(call)[0] in _KNOWN for call in whole))
-    return whole
+    for call in calls:
+        require(subject.built_in_name(call) in _KNOWN)
+        require(not isinstance(whole_call(call), exp.Window))
+        # Its text must be all of it, which is not so after a schema's name.
+        require(not isinstance(whole_call(call).parent, exp.Dot | exp.Column))
+    return [whole_call(call) for call in calls]
 
 
-def ignores_duplicates(subject: Subject, call: exp.Expr) -> bool:
-    words = subject.words(call)
-    return words[0] in _IGNORE_DUPLICATES or words[2] == "distinct"
+def aggregate_name(subject: Subject, aggregate: exp.Expr) -> str | None:
+    return subject.built_in_name(aggregate.this if isinstance(aggregate, exp.Filter) else aggregate)
 
 
-def value_for_no_rows(call: exp.Expr, joined_value: str) -> str:
+def ignores_duplicates(subject: Subject, aggregate: exp.Expr) -> bool:
+    is_distinct = subject.words(aggregate)[2] == "distinct"
+    return is_distinct or aggregate_name(subject, aggregate) in _IGNORE_DUPLICATES
+
+
+def value_for_no_rows(subject: Subject, aggregate: exp.Expr, joined_value: str) -> str:
     """What stands for the aggregate, once an outer join supplies it."""
-    counts = isinstance(call.this if isinstance(call, exp.Filter) else call, exp.Count)
+    counts = aggregate_name(subject, aggregate) == "count"
     return f"coalesce({joined_value}, 0)" if counts else joined_value

@@ -5,10 +5,13 @@ from types import ModuleType
 
 from sqlglot import exp
 
+from sql_surgeon.errors import LOCK_NOT_AVAILABLE, QueryError
+from sql_surgeon.rewrites.facts.stability import is_volatile
 from sql_surgeon.rewrites.rewrite import Rewrite
 from sql_surgeon.rewrites.rules import RULES
 from sql_surgeon.rewrites.subject import Subject
-from sql_surgeon.rewrites.syntax import Declined
+from sql_surgeon.rewrites.syntax import Declined, require
+from sql_surgeon.text.lexer import spliced
 from sql_surgeon.trials.baseline import Baseline
 from sql_surgeon.trials.session import Session
 from sql_surgeon.units import listed
@@ -23,18 +26,31 @@ def find_rewrites(
     session: Session, baseline: Baseline, rules: Sequence[ModuleType] = RULES
 ) -> list[Rewrite]:
     """Every rewrite that applies somewhere. A note says if the rules could not be tried."""
-    if baseline.volatile_names:
-        names = listed(f"{name}()" for name in sorted(baseline.volatile_names))
-        reason = f"a volatile function, {names}, could be called a different number of times"
-    elif len(baseline.query.tokens) > _MOST_TOKENS:
-        reason = f"the query has more than {_MOST_TOKENS:,} tokens"
-    else:
-        try:
-            return list(_applicable(Subject(session, baseline), rules))
-        except (Declined, RecursionError):
-            reason = "sqlglot cannot read this query"
+    try:
+        if len(baseline.query.tokens) > _MOST_TOKENS:
+            reason = f"the query has more than {_MOST_TOKENS:,} tokens"
+        elif volatile := _volatile_part(subject := Subject(session, baseline)):
+            reason = f"{volatile} could be called a different number of times"
+        else:
+            return list(_applicable(subject, rules))
+    except (Declined, RecursionError):
+        reason = "sqlglot cannot read this query"
+    except QueryError as error:
+        if error.sqlstate != LOCK_NOT_AVAILABLE:
+            raise
+        reason = "another session locked one of the query's tables"
     session.note(f"Rewrites were skipped: {reason}.")
     return []
+
+
+def _volatile_part(subject: Subject) -> str | None:
+    """Says what is volatile in the query, if anything. A name alone is only a suspicion."""
+    if subject.baseline.plan.of_type("Sample Scan"):
+        return "TABLESAMPLE's random choice"
+    names = listed(f"{name}()" for name in sorted(subject.baseline.volatile_names))
+    if not (names or subject.session.catalog.has_volatile_operators) or not is_volatile(subject):
+        return None
+    return f"a volatile function, {names}," if names else "a volatile operator or cast"
 
 
 def _applicable(subject: Subject, rules: Sequence[ModuleType]) -> Iterator[Rewrite]:
@@ -44,12 +60,26 @@ def _applicable(subject: Subject, rules: Sequence[ModuleType]) -> Iterator[Rewri
             if count % _NODES_BETWEEN_PAUSES == 0:
                 subject.session.db.check_cancel()
             try:
-                yield rule.rewrite(subject, node)
+                rewrite = rule.rewrite(subject, node)
+                _require_same_parameters(subject, rewrite)
+                yield rewrite
             except Declined:
                 continue
-            except (AttributeError, LookupError, TypeError, ValueError) as error:
+            except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
                 # A tree that a rule did not foresee must not cost the user the other advice.
                 name = rule.__name__.rpartition(".")[2]
                 subject.session.note(
-                    f"The rule {name} could not read part of this query: {error!r}."
+                    f"The rule {name} could not read part of this query, which is a bug in"
+                    f" SQL Surgeon ({type(error).__name__}). The other rules were tried."
                 )
+
+
+def _require_same_parameters(subject: Subject, rewrite: Rewrite) -> None:
+    """An application may leave its parameters' types to the server, which goes by context."""
+    if not any("$" in subject.text((start, end)) for start, end, _ in rewrite.edits):
+        return
+    try:
+        before = subject.probes.parameter_types(subject.sql)
+    except Declined:  # then the application states them
+        return
+    require(subject.probes.parameter_types(spliced(subject.sql, rewrite.edits)) == before)

@@ -2,24 +2,27 @@
 
 from sqlglot import exp
 
-from sql_surgeon.rewrites.nodes import conjuncts
-from sql_surgeon.rewrites.sources import Reference, Scope
+from sql_surgeon.rewrites.facts.sources import Reference, Scope
+from sql_surgeon.rewrites.facts.stability import may_be_copied
+from sql_surgeon.rewrites.nodes import after_rows, conjuncts, is_locked, is_star
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
 from sql_surgeon.text.lexer import Edit
-from sql_surgeon.text.quoting import identifier
 
 _ROWS_FOR_A_PROBE = 20  # with smaller groups, probing for each is no faster than reading
 
 
-def require_large_groups(group: Reference) -> None:
+def _require_large_groups(group: Reference) -> None:
     table, column = group.source.table, group.column
-    require(table and column.sortable and column.distinct)
+    require(table and column.distinct)
     require(table and table.rows >= _ROWS_FOR_A_PROBE * (column.distinct or 0))
 
 
 def distinct_values(subject: Subject, scope: Scope, group: Reference, name: str) -> str:
     """A query for each value, NULL too, that the column has among the scope's rows."""
+    _require_large_groups(group)
+    subject.require_ordering(group.type, "=", ">")
+    require(may_be_copied(subject, *conjuncts(scope.node)))
     walk, table, filters = subject.fresh("walk"), subject.item(group.source), conjuncts(scope.node)
 
     def least(*more: str) -> str:
@@ -29,7 +32,7 @@ def distinct_values(subject: Subject, scope: Scope, group: Reference, name: str)
         )
 
     last = f"{walk}.{name}"
-    null = f"\nUNION ALL {least(f'{group.sql} IS NULL')}" * (not group.not_null)
+    null = f"\nUNION ALL {least(f'{group.sql} IS NULL')}" if not group.not_null else ""
     return (
         f"WITH RECURSIVE {walk} ({name}) AS (\n  {least()}\n  UNION ALL\n"
         f"  SELECT {least(f'{group.sql} > {last}')}\n  FROM {walk} WHERE {last} IS NOT NULL)\n"
@@ -42,40 +45,25 @@ def first_of_each(
 ) -> list[Edit]:
     """Edits after which the scope reads only the first `count` rows of each group."""
     require(group.source is scope.only_source and group.not_null)
-    require(not scope.node.args.get("locks"))
-    require_large_groups(group)
+    require(not is_locked(scope.node))
     driver, key = subject.fresh("each_group"), subject.fresh("group_key")
-    groups = _parent_keys(subject, group, key) or distinct_values(subject, scope, group, key)
+    groups = distinct_values(subject, scope, group, key)
     filters: list[exp.Expr | str] = [f"{group.sql} = {driver}.{key}", *conjuncts(scope.node)]
     rows = subject.item(group.source) + subject.where(filters)
-    lateral = f"SELECT * FROM {rows}\n  ORDER BY {ordering} LIMIT {count}"
+    columns = ", ".join(column.sql for column in _columns_used(subject, scope))
+    lateral = f"SELECT {columns} FROM {rows}\n  ORDER BY {ordering} LIMIT {count}"
     text = f"({groups}) AS {driver}\nCROSS JOIN LATERAL (\n  {lateral}\n) AS {group.source.sql}"
     return [*subject.pinned_stars(scope), (*subject.rows_span(scope), text)]
 
 
-def _parent_keys(subject: Subject, group: Reference, name: str) -> str | None:
-    """A small table that a foreign key proves to list every group, once."""
-    table = group.source.table
-    for key in subject.session.catalog.foreign_keys(table) if table else ():
-        parent = key.target
-        holds = (
-            key.table is table
-            and key.columns == (group.name,)
-            and key.validated
-            and not key.deferrable
-        )
-        if (
-            holds
-            and not parent.row_security
-            and parent.rows <= 2 * (group.column.distinct or 0) + 100
-        ):
-            column = parent.columns[key.target_columns[0]]
-            if column.readable and (column.base_type, column.collation) == (
-                group.column.base_type,
-                group.column.collation,
-            ):
-                return f"SELECT {identifier(column.name)} AS {name} FROM {parent.own_rows}"
-    return None
+def _columns_used(subject: Subject, scope: Scope) -> list[Reference]:
+    """Those that the scope reads after its WHERE. A role may lack the right to any other."""
+    source, used = scope.only_source, subject.output_columns(scope)
+    for part in after_rows(scope.node):
+        if not is_star(part):
+            used |= {column for _, column in subject.scopes.free_columns(part)}
+    require(Reference(source, "*") not in used)  # a whole row would lose its type
+    return [column for name in source.names if (column := Reference(source, name)) in used]
 
 
 def one_column(subject: Subject, keys: list[exp.Expr]) -> Reference:

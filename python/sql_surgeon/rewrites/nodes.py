@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from sql_surgeon.rewrites.syntax import Declined, require
+from sql_surgeon.rewrites.syntax import Declined
+from sql_surgeon.text.quoting import NAME_BYTES
 
-_OPERATORS: dict[type, str] = {
+COMPARISONS: dict[type, str] = {
     exp.EQ: "=",
     exp.NEQ: "<>",
     exp.LT: "<",
@@ -16,7 +17,8 @@ _OPERATORS: dict[type, str] = {
     exp.GTE: ">=",
 }
 MIRRORED = {"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
-STATEMENTS = (exp.Select, exp.Update, exp.Delete, exp.Merge)
+STATEMENTS = (exp.Select, exp.Update, exp.Delete, exp.Insert, exp.Merge)
+WRITES = STATEMENTS[1:]
 
 Sides = tuple[exp.Expr, str, exp.Expr]
 
@@ -58,35 +60,18 @@ def is_whole_or(node: exp.Expr) -> bool:
 
 def sides(node: exp.Expr) -> Iterator[Sides]:
     """A comparison as it is written, and turned round."""
-    operator = _OPERATORS.get(type(node))
-    if operator and not isinstance(node.expression, exp.Any | exp.All):
+    operator = COMPARISONS.get(type(node))
+    if not operator or is_assignment(node):
+        return
+    # sqlglot reads a = b IS TRUE as a = (b IS TRUE), and PostgreSQL does not.
+    if not any(isinstance(side, exp.Predicate | exp.Not) for side in node.iter_expressions()):
         yield bare(node.this), operator, bare(node.expression)
         yield bare(node.expression), MIRRORED[operator], bare(node.this)
 
 
-def tested(node: exp.Expr, *kinds: type[exp.Expr]) -> Sides:
-    """The comparison of a node of one of these kinds with a constant, that node first."""
-    for left, operator, right in sides(node):
-        if isinstance(left, kinds) and not is_constant(left) and is_constant(right):
-            return left, operator, right
-    raise Declined
-
-
-def bounds(node: exp.Expr, *kinds: type[exp.Expr]) -> tuple[exp.Expr, list[tuple[str, exp.Expr]]]:
-    """Like `tested`, for =, <, >, and BETWEEN as two of them."""
-    if isinstance(node, exp.Between):
-        low, high = bare(node.args["low"]), bare(node.args["high"])
-        require(isinstance(bare(node.this), kinds) and not node.args.get("symmetric"))
-        require(is_constant(low) and is_constant(high))
-        return bare(node.this), [(">=", low), ("<=", high)]
-    left, operator, right = tested(node, *kinds)
-    require(operator != "<>")
-    return left, [(operator, right)]
-
-
-def is_constant(node: exp.Expr) -> bool:
-    """The same for every row. A query that has a volatile function gets no rewrite at all."""
-    return not node.find(exp.Column, exp.Select, exp.AggFunc, exp.Window, exp.Star)
+def is_assignment(node: exp.Expr) -> bool:
+    """The = of a SET clause, which sqlglot takes for a comparison."""
+    return isinstance(node.parent, exp.Update | exp.OnConflict) and node.arg_key == "expressions"
 
 
 def only_filters(node: exp.Expr) -> bool:
@@ -114,17 +99,112 @@ def integer(node: exp.Expr | None) -> int | None:
     return int(digits) if digits and "." not in digits else None
 
 
+def number_type(digits: str) -> str:
+    """The type that a numeral has by its size."""
+    if "." in digits or not -(2**63) <= int(digits) < 2**63:
+        return "numeric"
+    return "integer" if -(2**31) <= int(digits) < 2**31 else "bigint"
+
+
 def name_of(identifier: exp.Expr | None) -> str:
     """As the catalog has it."""
     if not isinstance(identifier, exp.Identifier):
         return ""
-    name = identifier.name
-    return name if identifier.quoted else "".join(c.lower() if c.isascii() else c for c in name)
+    name = identifier.name.encode()
+    return (name if identifier.quoted else name.lower())[:NAME_BYTES].decode(errors="ignore")
 
 
-def own_nodes(node: exp.Expr) -> Iterator[exp.Expr]:
-    """The node and those below it, but not inside a subquery."""
-    return node.walk(prune=lambda below: below is not node and isinstance(below, exp.Query))
+def is_within(node: exp.Expr | None, whole: exp.Expr) -> bool:
+    while node is not None and node is not whole:
+        node = node.parent
+    return node is not None
+
+
+def statement_of(node: exp.Expr) -> exp.Expr:
+    """The SELECT, or the write, that the node is a part of."""
+    statement = node.find_ancestor(*STATEMENTS)
+    if statement is None:
+        raise Declined
+    return statement
+
+
+def clause_of(node: exp.Expr) -> str:
+    """The argument of its statement that holds the node."""
+    while node.parent and not isinstance(node.parent, STATEMENTS):
+        node = node.parent
+    return node.arg_key or ""
+
+
+def clauses(select: exp.Expr, *names: str) -> list[exp.Expr]:
+    """Those of the named clauses that the statement has, with lists flattened."""
+    values = (select.args.get(name) for name in names)
+    return [c for value in values if value for c in (value if isinstance(value, list) else [value])]
+
+
+def after_rows(select: exp.Expr) -> list[exp.Expr]:
+    """The parts of a SELECT that read the rows which its FROM and WHERE give."""
+    return clauses(select, "expressions", "distinct", "group", "having", "windows", "order")
+
+
+def from_items(statement: exp.Expr) -> list[tuple[exp.Expr, exp.Join | None]]:
+    """What a statement reads, a write's target first, each with the join that brings it in."""
+    firsts = clauses(statement, "this") if isinstance(statement, WRITES) else []
+    firsts += [clause.this for clause in clauses(statement, "from_")] + clauses(statement, "using")
+    items: list[tuple[exp.Expr, exp.Join | None]] = []
+    for first in firsts:
+        items += [(first, None), *_joined(first)]
+    return items + _joined(statement)
+
+
+def _joined(holder: exp.Expr) -> list[tuple[exp.Expr, exp.Join | None]]:
+    return [(join.this, join) for join in holder.args.get("joins") or ()]
+
+
+def cte_for(table: exp.Expr) -> exp.CTE | None:
+    """The CTE that a table's name means, if any. A write's target never means one."""
+    is_target = isinstance(table.parent, WRITES) and table.arg_key == "this"
+    if not isinstance(table, exp.Table) or table.args.get("db") or is_target:
+        return None
+    name = name_of(table.this)
+    visible = (cte for _, ctes in enclosing(table) for cte in ctes)
+    return next((cte for cte in visible if name_of(cte.args["alias"].this) == name), None)
+
+
+def enclosing(node: exp.Expr) -> Iterator[tuple[exp.Expr, list[exp.CTE]]]:
+    """The node and each one above it, with the CTEs that its parent lets it read."""
+    while parent := node.parent:
+        if isinstance(parent, exp.With):
+            yield node, parent.expressions[: None if parent.args.get("recursive") else node.index]
+        else:
+            with_ = parent.args.get("with_")
+            yield node, with_.expressions if with_ and with_ is not node else []
+        node = parent
+
+
+def is_closed_off(node: exp.Expr) -> bool:
+    """It cannot see its statement's tables: a CTE, or a subquery in FROM without LATERAL."""
+    if isinstance(node, exp.With):
+        return isinstance(node.parent, STATEMENTS)
+    in_from = isinstance(node.parent, exp.From | exp.Join) and node.arg_key == "this"
+    return isinstance(node, exp.Subquery | exp.Values) and (in_from or node.arg_key == "using")
+
+
+def has_plain_from(statement: exp.Expr) -> bool:
+    """Its FROM items are all that its clauses can name, unlike in an INSERT or a MERGE."""
+    return not isinstance(statement, exp.Insert | exp.Merge) and not isinstance(
+        statement.parent, exp.When
+    )
+
+
+def is_recursive(cte: exp.CTE) -> bool:
+    return any(cte_for(table) is cte for table in cte.find_all(exp.Table))
+
+
+def is_locked(select: exp.Expr) -> bool:
+    """FOR UPDATE or the like reaches its rows, perhaps from a query that has it in FROM."""
+    if select.args.get("locks"):
+        return True
+    return clause_of(select) in ("from_", "joins") and is_locked(statement_of(select))
 
 
 def subquery(node: exp.Expr | None) -> exp.Select:
@@ -136,31 +216,22 @@ def subquery(node: exp.Expr | None) -> exp.Select:
     return node
 
 
-def has_only(node: exp.Expr, *clauses: str) -> bool:
-    return all(name in clauses for name, value in node.args.items() if value)
+def is_scalar_subquery(node: exp.Expr) -> bool:
+    """A subquery, with all its brackets, that stands for one value."""
+    whole = outermost(node)
+    holders = exp.Exists | exp.Any | exp.All | exp.Subquery | exp.SetOperation | exp.CTE
+    in_from = (
+        isinstance(whole.parent, exp.From | exp.Join | exp.Lateral) and whole.arg_key == "this"
+    )
+    as_rows = in_from or whole.arg_key in ("query", "using") or isinstance(whole.parent, holders)
+    return isinstance(node, exp.Subquery) and not as_rows
+
+
+def has_only(node: exp.Expr, *names: str) -> bool:
+    return all(name in names for name, value in node.args.items() if value)
 
 
 def is_star(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Star) or (
-        isinstance(node, exp.Column) and isinstance(node.this, exp.Star)
-    )
-
-
-def can_fail(node: exp.Expr) -> bool:
-    """It could raise an error on a row that it was not evaluated on before."""
-    safe = (
-        exp.AggFunc
-        | exp.Connector
-        | exp.Coalesce
-        | exp.Case
-        | exp.If
-        | exp.Lower
-        | exp.Upper
-        | exp.Exists
-    )
-    return any(
-        isinstance(below, exp.Div | exp.Mod | exp.Func)
-        and not isinstance(below, safe)
-        and not is_constant(below)
-        for below in node.walk()
-    )
+    """One of *, t.* and (composite).*"""
+    last = node.expression if isinstance(node, exp.Dot) else node
+    return isinstance(last.this if isinstance(last, exp.Column) else last, exp.Star)

@@ -5,12 +5,16 @@ from datetime import date, timedelta
 
 from sqlglot import exp
 
-from sql_surgeon.rewrites.nodes import string
+from sql_surgeon.rewrites.facts import zones
+from sql_surgeon.rewrites.facts.probes import UNKNOWN
+from sql_surgeon.rewrites.nodes import bare, string
 from sql_surgeon.rewrites.rewrite import Rewrite
 from sql_surgeon.rewrites.subject import Subject
-from sql_surgeon.rewrites.syntax import Declined, require
+from sql_surgeon.rewrites.syntax import require
 
 ZONED, LOCAL = "timestamp with time zone", "timestamp without time zone"
+WIDE_ENOUGH = "the range holds every row that the old test, which stays, can pass"
+_SHORT_NAMES = {"date": "date", LOCAL: "timestamp", ZONED: "timestamptz"}
 _MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 _LENGTHS = {
     "day": "1 day",
@@ -20,28 +24,50 @@ _LENGTHS = {
     "year": "1 year",
 }
 _MIDNIGHT = re.compile(r"([12]\d{3}-\d\d-\d\d)(?:[ T]00:00(?::00)?)?")
-_CLOCK_CHANGE = "interval '3 hours'"  # no change of the clocks near midnight has been larger
-_ONE_MIDNIGHT = """
-SELECT bool_and(day::timestamptz::date = day AND (day::timestamptz - shift)::date < day) AS once
-FROM unnest($1::date[]) day, unnest('{1 us, 30 min, 1 h, 2 h, 3 h}'::interval[]) shift
-"""
+_USUAL_JUMP_HOURS = 3  # few zones' clocks have ever changed by more
+_ANY_JUMP_HOURS = 25
 
 Period = tuple[str, date, str]  # an operator, the first day, and the unit
 
 
-def literal_day(node: exp.Expr, column_type: str) -> date | None:
-    """The day, if the node is a literal midnight in the column's own kind of time."""
+def literal_day(subject: Subject, node: exp.Expr, column_type: str) -> date | None:
+    """The day, if the node is a literal midnight in the column's own kind of time.
+
+    Only the ISO form with no offset is the same day under every DateStyle and in every zone.
+    """
     if isinstance(node, exp.Cast):
-        zoned = node.to.is_type("timestamptz") and column_type == ZONED
-        node = node.this if zoned or node.to.is_type("date", "timestamp") else node
+        own = subject.cast_target(node).type_name
+        node = node.this if own in ("date", LOCAL, column_type) else node
     match = _MIDNIGHT.fullmatch(string(node) or "")
     return date.fromisoformat(match[1]) if match else None
 
 
 def time_type(subject: Subject, column: exp.Expr, *allowed: str) -> str:
-    base_type = subject.resolve(column).column.base_type
+    base_type = subject.resolve(column).type.base_type
     require(base_type in (ZONED, LOCAL, *allowed))
     return base_type
+
+
+def clock_margin(subject: Subject, *types: str) -> tuple[int, str]:
+    """The hours by which clock changes can move a bound, and words for the zones where that holds.
+
+    The types are those that the bound is converted between.
+    """
+    db = subject.session.db
+    if ZONED not in types:
+        return 0, ""
+    if zones.largest_jump_hours(db) > _USUAL_JUMP_HOURS:
+        return _ANY_JUMP_HOURS, ""
+    return _USUAL_JUMP_HOURS, (
+        f", in the time zone {zones.zone_name(db)} and any other whose clocks"
+        f" never change by more than {_USUAL_JUMP_HOURS} hours"
+    )
+
+
+def require_in_range(subject: Subject, value: exp.Expr, bound: str) -> None:
+    """A bound beside a value at the end of time would overflow."""
+    if subject.is_literal(value):
+        subject.probes.value(bound)
 
 
 def begins(day: date, unit: str) -> bool:
@@ -58,8 +84,12 @@ def _following(day: date, unit: str) -> date:
 
 
 def exact_range(
-    subject: Subject, node: exp.Expr, column: exp.Expr, periods: list[Period]
-) -> Rewrite:
+    subject: Subject, column: exp.Expr, periods: list[Period], *, zoned: bool
+) -> tuple[list[str], str]:
+    """The tests of a range that holds just the periods, and the reason why.
+
+    `zoned` says that the old test went by the session's time zone.
+    """
     limits: list[tuple[str, date]] = []
     for operator, first, unit in periods:
         after = _following(first, unit)
@@ -70,37 +100,59 @@ def exact_range(
             ">": [(">=", after)],
             ">=": [(">=", first)],
         }[operator]
-    reason = "the range runs from one midnight to just before another"
-    if subject.resolve(column).column.base_type == ZONED:
-        days = "{" + ",".join(str(day) for _, day in limits) + "}"
-        require(subject.session.db.query(_ONE_MIDNIGHT, days)[0]["once"])
-        reason += ", and each comes only once in the session's time zone"
-    name = subject.text(column)
-    edit = subject.replace_by_conjunction(node, [f"{name} {op} '{day}'" for op, day in limits])
-    return Rewrite([edit], f"Tests {name} itself against a range.", reason)
+    for operator, _ in limits:
+        subject.require_operator(column, operator, UNKNOWN)
+    reason, db = "the range runs from one midnight to just before another", subject.session.db
+    if zoned:
+        require(zones.begin_once(db, (day for _, day in limits)))
+        reason += f", in the time zone {zones.zone_name(db)} and any other where each comes once"
+    return [f"{subject.text(column)} {operator} '{day}'" for operator, day in limits], reason
 
 
-def guarded_range(
-    subject: Subject, node: exp.Expr, column: exp.Expr, tests: list[tuple[str, exp.Expr]], unit: str
+def as_range(
+    subject: Subject, node: exp.Expr, column: exp.Expr, periods: list[Period], *, zoned: bool
 ) -> Rewrite:
-    """For a value that is not known yet: a range that is wide enough, and the old test as well."""
-    if unit not in _LENGTHS:
-        raise Declined
-    name, parts = subject.text(column), []
-    cast = "timestamptz" if subject.resolve(column).column.base_type == ZONED else "timestamp"
-    for operator, value in tests:
+    tests, reason = exact_range(subject, column, periods, zoned=zoned)
+    edit = subject.replace_by_conjunction(node, tests)
+    return Rewrite([edit], f"Tests {subject.text(column)} itself against a range.", reason)
+
+
+def with_range(
+    subject: Subject,
+    node: exp.Expr,
+    truncated: exp.Expr,
+    tests: list[tuple[str, exp.Expr]],
+    unit: str,
+) -> Rewrite:
+    """For a value that is no literal midnight: a range that is wide enough, and the old test too.
+
+    `truncated` is what the node tests: a column, cut down to the start of a unit.
+    """
+    require(unit in _LENGTHS)
+    column = bare(truncated.this)
+    name, column_type = subject.text(column), subject.resolve(column).type.base_type
+    own_type = subject.type_of(truncated).base_type
+    types = [subject.compared_as(value, operator, truncated) for operator, value in tests]
+    require(set(types) <= {"date", LOCAL, ZONED})
+    hours, zones_named = clock_margin(subject, column_type, own_type, *types)
+    bound_type = ZONED if ZONED in (column_type, own_type) else LOCAL
+    parts = []
+    for (operator, value), value_type in zip(tests, types, strict=True):
         start = subject.operand(value)
-        if own_type := subject.parameter_type(value):  # which a new context must not change
-            start += f"::{own_type}"
-        if operator in ("=", ">", ">="):
-            parts.append(f"{name} >= {start}::{cast} - {_CLOCK_CHANGE}")
-        if operator in ("=", "<", "<="):
-            parts.append(
-                f"{name} <= {start}::{cast} + interval '{_LENGTHS[unit]}' + {_CLOCK_CHANGE}"
-            )
+        if isinstance(value, exp.Parameter | exp.Literal):  # its type came from the old context
+            start += f"::{_SHORT_NAMES[value_type]}"
+        if value_type != bound_type:
+            start += f"::{_SHORT_NAMES[bound_type]}"
+        margin = f" interval '{hours} hours'"
+        lower, upper = start, f"{start} + interval '{_LENGTHS[unit]}'"
+        if hours:
+            lower, upper = f"{lower} -{margin}", f"{upper} +{margin}"
+        for symbol, bound in ((">=", lower), ("<=", upper)):
+            if operator == "=" or operator[0] == symbol[0]:
+                subject.require_operator(column, symbol, bound_type)
+                require_in_range(subject, value, bound)
+                parts.append(f"{name} {symbol} {bound}")
+    for symbol in "+-":
+        subject.require_operator(bound_type, symbol, "interval")
     edit = subject.replace_by_conjunction(node, [*parts, subject.text(node)])
-    return Rewrite(
-        [edit],
-        f"Adds a range on {name} itself.",
-        "the range holds every row that the old test, which stays, can pass",
-    )
+    return Rewrite([edit], f"Adds a range on {name} itself.", WIDE_ENOUGH + zones_named)

@@ -1,69 +1,90 @@
-"""The query that the rules work on."""
+"""The query that the rules work on: its facts, and ways to match and to respell its parts."""
 
 from collections.abc import Collection, Iterable
 
 from sqlglot import exp
 
-from sql_surgeon.rewrites.nodes import STATEMENTS, bare, is_star, own_nodes
-from sql_surgeon.rewrites.scope import Scopes, output_name
-from sql_surgeon.rewrites.sources import Reference, Scope, Source
-from sql_surgeon.rewrites.syntax import Span, Syntax, require
+from sql_surgeon.rewrites.facts.expressions import Facts
+from sql_surgeon.rewrites.facts.sources import Reference, Scope, Source
+from sql_surgeon.rewrites.nodes import STATEMENTS, Sides, bare, clause_of, clauses, sides
+from sql_surgeon.rewrites.syntax import Declined, Span, require
 from sql_surgeon.text.lexer import Edit
 from sql_surgeon.text.quoting import free_name, identifier
 from sql_surgeon.trials.baseline import Baseline
 from sql_surgeon.trials.session import Session
 
+_AFTER_GROUPING = ("expressions", "distinct", "group", "having", "windows", "order")
 
-class Subject(Syntax):
+
+class Subject(Facts):
     def __init__(self, session: Session, baseline: Baseline) -> None:
-        super().__init__(baseline.query.sql)
-        self.session = session
+        super().__init__(session, baseline.query)
         self.baseline = baseline
-        self.scopes = Scopes(session.catalog)
         self._taken = {name for token in self.tokens if (name := token.name)}
         self._taken |= {name for table in baseline.tables.values() for name in table.columns}
 
-    def resolve(self, node: exp.Expr) -> Reference:
-        return self.scopes.resolve(node)
+    def tested(self, node: exp.Expr, *kinds: type[exp.Expr]) -> Sides:
+        """The standard comparison of a node of one of these kinds with a constant, that first."""
+        for left, operator, right in sides(node):
+            if isinstance(left, kinds) and self.is_constant(right) and not self.is_constant(left):
+                self.require_free_standing(node)
+                self.require_comparison(node)
+                return left, operator, right
+        raise Declined
+
+    def bounds(
+        self, node: exp.Expr, *kinds: type[exp.Expr]
+    ) -> tuple[exp.Expr, list[tuple[str, exp.Expr]]]:
+        """Like `tested`, for =, < and >, and for BETWEEN as two of them."""
+        if not isinstance(node, exp.Between):
+            left, operator, right = self.tested(node, *kinds)
+            require(operator != "<>")
+            return left, [(operator, right)]
+        left = bare(node.this)
+        require(isinstance(left, kinds) and not node.args.get("symmetric"))
+        tests = [(">=", bare(node.args["low"])), ("<=", bare(node.args["high"]))]
+        self.require_free_standing(node)
+        for operator, value in tests:
+            require(self.is_constant(value))
+            self.require_operator(left, operator, value)
+        return left, tests
+
+    def require_comparison(self, node: exp.Expr) -> None:
+        """Declines unless the node is a comparison by a standard operator."""
+        written = next(sides(node), None)
+        if written is None:
+            raise Declined
+        self.require_operator(*written)
+
+    def require_free_standing(self, node: exp.Expr) -> None:
+        """Declines if the node may have to match an expression in GROUP BY or DISTINCT."""
+        statement = node.find_ancestor(*STATEMENTS)
+        if statement and clauses(statement, "group", "distinct"):
+            in_aggregate = node.find_ancestor(exp.Filter, *STATEMENTS) is not statement
+            require(in_aggregate or clause_of(node) not in _AFTER_GROUPING)
 
     def equated(self, test: exp.Expr, side: Collection[Source]) -> tuple[Reference, Reference]:
         """The two columns of an equality: one of `side`, and then one from elsewhere."""
-        require(isinstance(bare(test), exp.EQ))
-        a, b = self.resolve(bare(test).this), self.resolve(bare(test).expression)
+        require(isinstance(test := bare(test), exp.EQ))
+        a, b = self.resolve(test.this), self.resolve(test.expression)
         own, other = (a, b) if a.source in side else (b, a)
         require(own.source in side and other.source not in side and own.groups_like(other))
+        self.require_operator(own, "=", other)
+        self.require_operator(other, "=", own)
+        self.require_ordering(own.type, "=")
         return own, other
+
+    def key_of(self, source: Source) -> list[Reference]:
+        """The columns of a key by which a rewrite may look up the table's rows."""
+        key = [Reference(source, name) for name in source.key() or ()]
+        require(key and self.may_read(key))
+        for column in key:
+            self.require_ordering(column.type, "=")
+        return key
 
     def fresh(self, stem: str) -> str:
         """A name, quoted, that means nothing yet in this query."""
         return identifier(free_name(stem, "", self._taken))
-
-    def parameter_type(self, node: exp.Expr) -> str | None:
-        if isinstance(node, exp.Parameter):
-            return self.baseline.query.types[int(node.name) - 1]
-        return None
-
-    def aggregates(self, *nodes: exp.Expr | None) -> list[exp.Expr]:
-        """The calls at this query level that combine rows or multiply them, windows included."""
-        names = {f.name for f in self.baseline.functions if f.aggregate or f.returns_set}
-        return [
-            below
-            for node in nodes
-            if node
-            for below in own_nodes(node)
-            if isinstance(below, exp.AggFunc | exp.Window)
-            or (isinstance(below, exp.Func) and self._function_name(below) in names)
-        ]
-
-    def _function_name(self, call: exp.Expr) -> str:
-        if isinstance(call, exp.Anonymous):
-            return call.name.lower()
-        start = call.meta.get("start")
-        return "" if start is None else self.sql[start : call.meta["end"] + 1].lower()
-
-    def combines_rows(self, select: exp.Expr) -> bool:
-        grouped = any(select.args.get(clause) for clause in ("group", "having", "distinct"))
-        return grouped or bool(self.aggregates(*select.expressions, select.args.get("order")))
 
     def from_span(self, scope: Scope) -> Span:
         """The FROM clause of a SELECT, without its keyword."""
@@ -90,20 +111,13 @@ class Subject(Syntax):
             self.replace(star, ", ".join(f"{s.sql}.*" for s in scope.sources)) for star in stars
         ]
 
-    def star_columns(self, scope: Scope, star: exp.Expr) -> list[Reference]:
-        sources = scope.sources if isinstance(star, exp.Star) else [self.resolve(star).source]
-        require(all(source.columns for source in sources))
-        return [Reference(source, name) for source in sources for name in source.columns or ()]
-
     def output_columns(self, scope: Scope) -> set[Reference]:
         """The columns that the select list shows as they are."""
-        columns = set()
-        for output in scope.node.expressions:
-            if is_star(output):
-                columns |= set(self.star_columns(scope, output))
-            elif isinstance(output.unalias(), exp.Column):
-                columns.add(self.resolve(output.unalias()))
-        return columns
+        return {
+            output if isinstance(output, Reference) else self.resolve(output)
+            for output in self.scopes.outputs(scope.node)
+            if isinstance(output, Reference | exp.Column)
+        }
 
     def order_keys(self, select: exp.Expr) -> list[exp.Expr]:
         order = select.args.get("order")
@@ -114,31 +128,23 @@ class Subject(Syntax):
 
         def spelled(item: exp.Expr) -> str:
             in_window = not (item.parent and isinstance(item.parent.parent, exp.Select))
-            key = item.this if in_window else self.scopes.output_for(item.this)
+            key = bare(item.this) if in_window else self.scopes.output_for(item.this)
+            require(not self.is_constant(key))  # a number would be taken for a position
             text = self.resolve(key).sql if isinstance(key, exp.Column) else self.text(key)
             return self.text(item, self.replace(item.this, text))
 
         return ", ".join(map(spelled, items))
 
     def is_total_order(self, source: Source, keys: Iterable[exp.Expr]) -> bool:
+        """No two of the table's rows tie on these sort keys."""
         references = [self.resolve(key) for key in keys if isinstance(key, exp.Column)]
         return source.has_key_in(r.name for r in references if r.source is source)
 
-    def clause_of(self, node: exp.Expr) -> str:
-        """The argument of its statement that holds the node."""
-        while node.parent and not isinstance(node.parent, STATEMENTS):
-            node = node.parent
-        return node.arg_key or ""
-
-    def label_kept(self, node: exp.Expr) -> str:
-        """An AS clause with the name that a call or a subquery gives its output column."""
-        if not (isinstance(node.parent, exp.Select) and node.arg_key == "expressions"):
-            return ""
-        while isinstance(node, exp.Subquery):
-            node = node.this.expressions[0]
-        words = self.words(node)
-        is_call = isinstance(node, exp.Func | exp.Filter) and words[1:2] == ("(",)
-        return f" AS {identifier(output_name(node) or (words[0] if is_call else '?column?'))}"
+    def names_kept(self, *nodes: exp.Expr) -> list[Edit]:
+        """Edits after which each output keeps its name, though these parts of it are replaced."""
+        items = {id(item): item for node in nodes if (item := _output_named_by(node))}
+        names = {self.span(item)[1]: self.scopes.output_name(item) for item in items.values()}
+        return [(end, end, f" AS {identifier(name)}") for end, name in names.items()]
 
     def where(self, conditions: Iterable[exp.Expr | str]) -> str:
         """A WHERE clause with a space before it, or nothing."""
@@ -148,3 +154,15 @@ class Subject(Syntax):
 
         parts = [test if isinstance(test, str) else term(test) for test in conditions]
         return f" WHERE {' AND '.join(parts)}" if parts else ""
+
+
+def _output_named_by(node: exp.Expr) -> exp.Expr | None:
+    """The output with no alias that may take its name from the node. An operator passes on none."""
+    while node.parent and not isinstance(node.parent, (*STATEMENTS, exp.Returning)):
+        node = node.parent
+        if isinstance(node, exp.Alias | exp.Binary) and not isinstance(node, exp.Collate | exp.Dot):
+            return None
+    is_output = (
+        isinstance(node.parent, exp.Select | exp.Returning) and node.arg_key == "expressions"
+    )
+    return node if is_output else None

@@ -4,22 +4,27 @@ sqlglot does not print a tree back as it was written, and a changed spelling can
 change a value. So rules read the tree but edit the text, and all else stays as the user typed it.
 """
 
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 from sqlglot import exp
 from sqlglot.dialects.postgres import Postgres
 from sqlglot.errors import ErrorLevel, SqlglotError
 
-from sql_surgeon.text.lexer import Edit, Token, significant, spliced, with_depth
+from sql_surgeon.text.lexer import Edit, Kind, Token, significant, spliced, with_depth
 
 Span = tuple[int, int]
 
 _SPANNED = """expression assignment disjunction conjunction equality bitwise term factor unary type
     column primary table join where group having ordered cte""".split()
+_AROUND_A_CALL = (exp.Window, exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
+_NOT_CALLS = (exp.Case, exp.Any, exp.All, exp.Exists)
 _SET_OPERATORS = ("union", "intersect", "except")
 _AFTER_A_SET_OPERATION = ("order", "limit", "offset", "fetch")
+_TWO_WORDS = re.compile(r"""[\w$'"]{2}""")
 
 
 class Declined(Exception):
@@ -42,11 +47,32 @@ def _spanning(parse: Callable[..., Any]) -> Callable[..., Any]:
     return parse_with_span
 
 
+def _parse_call(parser: Any, *arguments: Any, **keywords: Any) -> Any:
+    """Marks a call with the place of its name, as sqlglot gives one class to many names."""
+    name, after = parser._curr, parser._next
+    whole = call = Postgres.Parser._parse_function_call(parser, *arguments, **keywords)
+    while isinstance(call, _AROUND_A_CALL):
+        call = call.this
+    if call and after and after.text == "(" and not isinstance(call, _NOT_CALLS):
+        call.meta["call"] = name.start
+    return whole
+
+
 _SpanningParser: Any = type(
     "SpanningParser",
     (Postgres.Parser,),
-    {f"_parse_{name}": _spanning(getattr(Postgres.Parser, f"_parse_{name}")) for name in _SPANNED},
+    {f"_parse_{name}": _spanning(getattr(Postgres.Parser, f"_parse_{name}")) for name in _SPANNED}
+    | {"_parse_function_call": _parse_call},
 )
+
+
+class Call(NamedTuple):
+    """A function call as it is written."""
+
+    schema: str | None
+    name: str
+    quoted: bool
+    arguments: list[Span]  # without an aggregate's DISTINCT and ORDER BY
 
 
 class Syntax:
@@ -62,6 +88,24 @@ class Syntax:
         except (SqlglotError, RecursionError) as error:
             raise Declined from error
         require(self.root and not isinstance(self.root, exp.Command))
+        # sqlglot takes the escaped name U&"..." for u & "...".
+        require(not any(a.word == "u" and b.text == "&" for a, b in pairwise(self.tokens)))
+
+    def call(self, node: exp.Expr) -> Call | None:
+        if "call" not in node.meta:
+            return None
+        at = bisect_left(self._starts, node.meta["call"])
+        name, groups = self.tokens[at], list[list[Token]]([[]])
+        for depth, token in with_depth(self.tokens[n] for n in range(at + 2, len(self.tokens))):
+            if depth < 0 or (depth == 0 and token.word == "order"):
+                break
+            if depth == 0 and token.text == ",":
+                groups.append([])
+            elif groups[-1] or token.word not in ("distinct", "all"):
+                groups[-1].append(token)
+        schema = self.tokens[at - 2].name if self.tokens[at - 1].text == "." else None
+        arguments = [(g[0].start, g[-1].end) for g in groups if g and g[0].text != "*"]
+        return Call(schema, name.name or "", name.kind is Kind.QUOTED, arguments)
 
     def span(self, node: exp.Expr) -> Span:
         if "span" in node.meta:
@@ -70,7 +114,7 @@ class Syntax:
             start, end = node.meta["start"], node.meta["end"] + 1
         elif isinstance(node, exp.Column):
             return self.between(node.parts[0], node.parts[-1])
-        elif isinstance(node, exp.Connector | exp.Add | exp.Sub):
+        elif isinstance(node, exp.Connector | exp.Add | exp.Sub | exp.Mul | exp.Div | exp.DPipe):
             return self.between(node.this, node.expression)
         else:
             raise Declined
@@ -86,16 +130,28 @@ class Syntax:
 
     def operand(self, node: exp.Expr) -> str:
         """In brackets, unless no operator beside it could split it."""
-        whole = exp.Column | exp.Literal | exp.Paren | exp.Parameter | exp.Cast | exp.Subquery
-        is_call = isinstance(node, exp.Func) and not isinstance(node, exp.Binary | exp.Connector)
+        whole = (
+            exp.Column
+            | exp.Literal
+            | exp.Paren
+            | exp.Parameter
+            | exp.Cast
+            | exp.Subquery
+            | exp.Boolean
+        )
+        is_call = "call" in node.meta or len(self.tokens_in(node)) == 1
         return self.text(node) if is_call or isinstance(node, whole) else f"({self.text(node)})"
 
     def replace(self, node: exp.Expr, text: str) -> Edit:
-        return (*self.span(node), text)
+        """An edit that puts the text in the node's place, apart from any word that touches it."""
+        start, end = self.span(node)
+        before = " " if _TWO_WORDS.fullmatch(self.sql[start - 1 : start] + text[:1]) else ""
+        after = " " if _TWO_WORDS.fullmatch(text[-1:] + self.sql[end : end + 1]) else ""
+        return start, end, before + text + after
 
     def replace_by_conjunction(self, node: exp.Expr, parts: list[str]) -> Edit:
-        bare = len(parts) == 1 or isinstance(
-            node.parent, exp.And | exp.Where | exp.Paren | exp.Join
+        bare = isinstance(node.parent, exp.And | exp.Where | exp.Paren | exp.Join) or (
+            len(parts) == 1 and not isinstance(node.parent, exp.Predicate)
         )
         text = " AND ".join(parts)
         return self.replace(node, text if bare else f"({text})")
@@ -110,6 +166,7 @@ class Syntax:
 
     def select_span(self, select: exp.Expr) -> Span:
         """From its SELECT keyword, so after any WITH, to its end."""
+        require(select.expressions)
         first = bisect_left(self._starts, self.span(select.expressions[0])[0])
         start = next(t.start for t in self._backwards(first) if t.word == "select")
         operand = isinstance(select.parent, exp.SetOperation)
@@ -125,6 +182,25 @@ class Syntax:
                 break
             end = token.end
         return start, end
+
+    def query_text(self, query: exp.Expr) -> str:
+        """The whole of the query or of a subquery in brackets, with its WITH, order and limit."""
+        if query is self.root:
+            return self.sql
+        first = last = query
+        while isinstance(first, exp.SetOperation | exp.Subquery):
+            first = first.this
+        while isinstance(last, exp.SetOperation | exp.Subquery):
+            last = last.expression or last.this
+        require(isinstance(first, exp.Select) and isinstance(last, exp.Select))
+        start, end = self.select_span(first)[0], self.select_span(last)[1]
+        opened = []
+        for token in self.tokens:
+            if token.text == "(":
+                opened.append(token)
+            elif token.text == ")" and (left := opened.pop()).start < start and token.start >= end:
+                return self.sql[left.end : token.start]
+        raise Declined
 
     def _backwards(self, place: int) -> Iterator[Token]:
         """The tokens before a place, less those in brackets."""

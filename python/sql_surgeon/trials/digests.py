@@ -37,11 +37,16 @@ class _Digest(NamedTuple):
     telling: bool | None  # an aggregate of no rows gives one row, of NULLs and zeros
 
 
-def columns_of(session: Session, query: Query) -> list[Output]:
-    empty = replace(query, sql=f"SELECT * FROM ({query.sql}\n) AS q LIMIT 0")
+def described(session: Session, query: Query) -> list[tuple[str, int, int]]:
+    """The name, type OID and type modifier of each of a query's columns. No row is read."""
+    empty = replace(query, sql=f"SELECT * FROM ({query.sql}\n) AS q WHERE false")
     with session.as_caller(query.settings), prepared(session, empty) as name, session.deadline():
         nulls = f"({', '.join('NULL' for _ in query.types)})" if query.types else ""
-        columns = session.db.describe(f"EXECUTE {name}{nulls}")
+        return session.db.describe(f"EXECUTE {name}{nulls}")
+
+
+def columns_of(session: Session, query: Query) -> list[Output]:
+    columns = described(session, query)
     types = session.db.query(_TYPE_NAMES, json.dumps(columns))
     return [Output(column[0], row["name"]) for column, row in zip(columns, types, strict=True)]
 

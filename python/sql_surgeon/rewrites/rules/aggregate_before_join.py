@@ -7,10 +7,16 @@ may move.
 
 from sqlglot import exp
 
-from sql_surgeon.rewrites.aggregates import ignores_duplicates, plain_aggregates, value_for_no_rows
-from sql_surgeon.rewrites.nodes import bare, can_fail, conjuncts, has_only, operands
+from sql_surgeon.rewrites.aggregates import (
+    aggregate_name,
+    ignores_duplicates,
+    plain_aggregates,
+    value_for_no_rows,
+)
+from sql_surgeon.rewrites.facts.failures import can_fail
+from sql_surgeon.rewrites.facts.sources import Source
+from sql_surgeon.rewrites.nodes import bare, clauses, conjuncts, has_only, operands
 from sql_surgeon.rewrites.rewrite import Rewrite
-from sql_surgeon.rewrites.sources import Source
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import Declined, require
 from sql_surgeon.text.lexer import Edit
@@ -41,7 +47,7 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     require(scope.simple and not parent.nullable and all(key.source is parent for key in grouped))
     require(parent.has_key_in(key.name for key in grouped))
     require(not subject.scopes.sources_in(*conjuncts(node)) & set(children))
-    shown = [*node.expressions, *filter(None, [having, node.args.get("order")])]
+    shown = clauses(node, "expressions", "having", "order")
     require(not any(isinstance(part, exp.Star) or part.find(exp.Select) for part in shown))
     calls = plain_aggregates(subject, *shown)
     require(len(children) == 1 or all(ignores_duplicates(subject, call) for call in calls))
@@ -50,6 +56,7 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
         own = [call for call in calls if subject.scopes.sources_in(call) in ({child}, set())]
         edits += _grouped_child(subject, parent, child, own)
     require(len(edits) == len(children) + len(calls))  # each aggregate is of exactly one child
+    require(not can_fail(subject, *clauses(node, "having")))  # it is no longer tested last
 
     start, end = subject.from_span(scope)[1], subject.span(having or node.args["group"])[1]
     within = [edit for edit in edits if start <= edit[0] < end]
@@ -58,7 +65,11 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
         *([f"({subject.text(having.this, *within)})"] if having else []),
     ]
     return Rewrite(
-        [*(edit for edit in edits if edit not in within), (start, end, subject.where(filters))],
+        [
+            *(edit for edit in edits if edit not in within),
+            *subject.names_kept(*calls),
+            (start, end, subject.where(filters)),
+        ],
         "Aggregates each joined table before the join.",
         f"the groups are the rows of {parent.sql},"
         " and no aggregate counted on the join's duplicates",
@@ -77,15 +88,16 @@ def _grouped_child(
     own, other = subject.equated(links[0], [child])
     require(other.source is parent)
     filters = [test for test in tests if bare(test) is not links[0]]
-    require(not any(map(can_fail, [*calls, *filters])))
+    # They are now evaluated for the children of every parent, and of none.
+    require(not can_fail(subject, child.node, *calls, *filters))
     key, listed, edits = subject.fresh("group_key"), [], []
     for call in calls:
-        name = subject.fresh(f"{subject.words(call)[0]}_value")
+        name = subject.fresh(f"{aggregate_name(subject, call)}_value")
         listed.append(f"{subject.text(call)} AS {name}")
         value = f"{child.sql}.{name}"
         if join.side:
             value = _for_childless(subject, call, value)
-        edits.append(subject.replace(call, value + subject.label_kept(call)))
+        edits.append(subject.replace(call, value))
     rows = f"{subject.item(child)}{subject.where(filters)} GROUP BY {own.sql}"
     text = (
         f"{'LEFT ' * bool(join.side)}JOIN (SELECT {', '.join([f'{own.sql} AS {key}', *listed])}\n"
@@ -96,7 +108,7 @@ def _grouped_child(
 
 def _for_childless(subject: Subject, call: exp.Expr, value: str) -> str:
     """Such a parent had one row of NULLs, which count(*) counted and an expression could change."""
-    if subject.words(call) == ("count", "(", "*", ")"):
+    if isinstance(call.this, exp.Star):
         return f"coalesce({value}, 1)"
     argument = call.this.expressions[0] if isinstance(call.this, exp.Distinct) else call.this
     require(
@@ -109,4 +121,4 @@ def _for_childless(subject: Subject, call: exp.Expr, value: str) -> str:
         )
     )
     require(argument.find(exp.Column))
-    return value_for_no_rows(call, value)
+    return value_for_no_rows(subject, call, value)

@@ -7,20 +7,20 @@ from decimal import Decimal
 
 from sqlglot import exp
 
-from sql_surgeon.rewrites.nodes import MIRRORED, bare, is_constant, numeral, tested
+from sql_surgeon.rewrites.nodes import MIRRORED, bare, number_type, numeral
 from sql_surgeon.rewrites.rewrite import Rewrite
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
 
 
 def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
-    total, operator, value = tested(node, exp.Add, exp.Sub)
-    column_first = is_constant(total.expression)
+    total, operator, value = subject.tested(node, exp.Add, exp.Sub)
+    column_first = subject.is_constant(total.expression)
     column, offset = (
         (total.this, total.expression) if column_first else (total.expression, total.this)
     )
-    facts = subject.resolve(column).column
-    require(facts.is_integer or facts.base_type == "numeric")
+    column_type = subject.resolve(column).type
+    require(column_type.is_exact_number)
     digits = [numeral(bare(offset)), numeral(value)]
     require(all(digits))
     amount, limit = (Decimal(number or 0) for number in digits)
@@ -29,8 +29,12 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     elif column_first:
         limit += amount
     else:
-        require(facts.is_integer)  # NaN is above every number, and so is its negative
+        require(column_type.is_integer)  # NaN is above every number, and so is its negative
         limit, operator = amount - limit, MIRRORED[operator]
+    subject.require_operator(
+        total.this, "+" if isinstance(total, exp.Add) else "-", total.expression
+    )
+    subject.require_operator(column, operator, number_type(f"{limit:f}"))
     name = subject.text(column)
     return Rewrite(
         [subject.replace(node, f"{name} {operator} {limit:f}")],

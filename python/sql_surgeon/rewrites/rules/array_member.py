@@ -18,26 +18,24 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
         isinstance(node, exp.EQ) and isinstance(node.expression, exp.Any) and only_filters(node)
     )
     array, value = bare(node.expression.this), bare(node.this)
-    column = subject.resolve(array).column
-    element = column.base_type.removesuffix("[]")
-    require(column.category == "A" and column.sortable)
-    number = integer(value)
-    own_type = (
-        subject.resolve(value).column.base_type
-        if isinstance(value, exp.Column)
-        else subject.parameter_type(value)
-    )
-    fits = number is not None and abs(number) < 2 ** _BITS.get(element, -1)
-    require(fits or string(value) is not None or own_type == element)
-    require(
-        not (
-            isinstance(value, exp.Column)
-            and subject.resolve(value).column.collation != column.collation
-        )
-    )
-    name = subject.text(array)
+    column = subject.resolve(array).type
+    require(column.base_type.endswith("[]") and column.sortable)
+    subject.require_free_standing(node)
+    element = subject.type_named(column.base_type.removesuffix("[]"))
+    if (number := integer(value)) is not None:
+        require(abs(number) < 2 ** _BITS.get(element.base_type, -1))
+    elif string(value) is not None:
+        require(subject.compared_as(value, "=", element.type_name) in (element.base_type, "text"))
+    else:
+        require(isinstance(value, exp.Column | exp.Parameter))
+        own = subject.type_of(value)
+        require((own.base_type, own.collation) == (element.base_type, column.collation))
+    subject.require_ordering(element, "=")
+    subject.require_operator(value, "=", element.type_name)
+    subject.require_operator(array, "@>", column.base_type)  # intarray's fails on a NULL
+    name, item = subject.text(array), subject.text(value)
     return Rewrite(
-        [subject.replace(node, f"{name} @> ARRAY[{subject.text(value)}]::{column.base_type}")],
+        [subject.replace(node, f"{name} @> ARRAY[{item}]::{column.base_type}")],
         f"Tests {name} by containment, which a GIN index can serve.",
         "both pass a row just when the array holds the value",
     )

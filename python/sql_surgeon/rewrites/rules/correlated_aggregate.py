@@ -5,16 +5,25 @@ The aggregate is worked out once for each group. A count of no rows must still b
 
 from sqlglot import exp
 
-from sql_surgeon.rewrites.aggregates import plain_aggregates, value_for_no_rows
-from sql_surgeon.rewrites.nodes import can_fail, conjuncts, has_only, subquery
+from sql_surgeon.rewrites.aggregates import aggregate_name, plain_aggregates, value_for_no_rows
+from sql_surgeon.rewrites.facts.failures import can_fail
+from sql_surgeon.rewrites.facts.sources import Reference, Scope, Source
+from sql_surgeon.rewrites.nodes import (
+    clause_of,
+    conjuncts,
+    has_only,
+    is_locked,
+    is_scalar_subquery,
+    is_within,
+    subquery,
+)
 from sql_surgeon.rewrites.rewrite import Rewrite
-from sql_surgeon.rewrites.sources import Reference, Scope, Source
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import Declined, require
 
 
 def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
-    require(isinstance(node, exp.Subquery))
+    require(is_scalar_subquery(node))
     select, scope = subquery(node), subject.scopes.around(node)
     require(
         has_only(select, "expressions", "from_", "joins", "where") and len(select.expressions) == 1
@@ -22,19 +31,17 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     _require_once_a_row(subject, scope, node)
     inner, output = subject.scopes.of(select), select.expressions[0]
     calls = plain_aggregates(subject, output)
-    require(calls and not output.find(exp.Select))
+    require(calls and not output.find(exp.Select, exp.Collate))
     pairs, filters = _correlation(subject, select, inner, scope)
     moved = [*calls, *filters, *(source.join or source.node for source in inner.sources)]
-    require(
-        subject.scopes.sources_in(*moved) <= set(inner.sources) and not any(map(can_fail, moved))
-    )
-    require(
-        all(column.find_ancestor(exp.AggFunc, exp.Filter) for column in output.find_all(exp.Column))
-    )
+    require(subject.scopes.sources_in(*moved) <= set(inner.sources))
+    # It is now worked out for groups that no outer row asks for.
+    require(not can_fail(subject, *moved))
+    require(all(any(is_within(c, call) for call in calls) for c in output.find_all(exp.Column)))
 
     alias = subject.fresh("grouped")
     keys = {subject.fresh("group_key"): pair for pair in pairs}
-    values = {subject.fresh(f"{subject.words(call)[0]}_value"): call for call in calls}
+    values = {subject.fresh(f"{aggregate_name(subject, call)}_value"): call for call in calls}
     listed = [f"{own.sql} AS {name}" for name, (own, _) in keys.items()]
     listed += [f"{subject.text(call)} AS {name}" for name, call in values.items()]
     join = (
@@ -44,7 +51,7 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
         f" ON {' AND '.join(f'{alias}.{name} = {outer.sql}' for name, (_, outer) in keys.items())}"
     )
     edits = [
-        subject.replace(call, value_for_no_rows(call, f"{alias}.{name}"))
+        subject.replace(call, value_for_no_rows(subject, call, f"{alias}.{name}"))
         for name, call in values.items()
     ]
     value = subject.text(output.unalias(), *edits)
@@ -55,7 +62,8 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
         [
             *subject.pinned_stars(scope),
             (place, place, join),
-            subject.replace(node, value + subject.label_kept(node)),
+            subject.replace(node, value),
+            *subject.names_kept(node),
         ],
         "Works out a correlated aggregate once for each group, and joins it.",
         "the subquery is tied to its row by equality alone,"
@@ -64,17 +72,11 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
 
 
 def _require_once_a_row(subject: Subject, scope: Scope, node: exp.Expr) -> None:
-    require(
-        not isinstance(node.parent, exp.In | exp.Any | exp.All | exp.Exists)
-        or (node.arg_key == "this" and isinstance(node.parent, exp.In))
-    )
-    clause = subject.clause_of(node)
+    clause = clause_of(node)
     require(
         clause == "where" or (clause == "expressions" and not subject.combines_rows(scope.node))
     )
-    require(
-        isinstance(scope.node, exp.Select) and scope.simple and not scope.node.args.get("locks")
-    )
+    require(isinstance(scope.node, exp.Select) and scope.simple and not is_locked(scope.node))
 
 
 def _correlation(
@@ -97,7 +99,7 @@ def _end_of_joins(subject: Subject, scope: Scope, sources: set[Source]) -> int:
     """A join can see only the tables since the last comma, so it goes at the end of their run."""
     runs: list[list[Source]] = []
     for source in scope.sources:
-        if not source.join or subject.words(source.join)[0] == ",":
+        if subject.scopes.follows_comma(source):
             runs.append([])
         runs[-1].append(source)
     for run in runs:

@@ -2,12 +2,13 @@
 
 from sqlglot import exp
 
+from sql_surgeon.rewrites.facts.failures import can_fail
 from sql_surgeon.rewrites.nodes import (
+    clauses,
     conjuncts,
     has_only,
     integer,
     only_filters,
-    outermost,
     sides,
     subquery,
 )
@@ -29,24 +30,24 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     select = subquery(tests[0][0])
     require(has_only(select, "expressions", "from_", "joins", "where"))
     count, scope = select.expressions[0].unalias(), subject.scopes.of(select)
-    require(isinstance(count, exp.Count))
+    require(isinstance(count, exp.Count) and subject.built_in_name(count) == "count")
+    subject.require_comparison(node)
+    subject.require_free_standing(node)
+    # As a join, the subquery may be run on the rows of every outer row, and of none.
+    require(not can_fail(subject, *clauses(select, "from_", "joins", "where")))
     counted = count.this.expressions[0] if isinstance(count.this, exp.Distinct) else count.this
     filters: list[exp.Expr | str] = [*conjuncts(select)]
     if not isinstance(counted, exp.Star | exp.Literal):  # count(c) passes over NULLs
         column = subject.resolve(counted)
-        require(column.source in scope.sources and column.column.category != "C")
+        require(column.source in scope.sources and not column.type.is_row)
         filters += [] if column.not_null else [f"{column.sql} IS NOT NULL"]
     exists = (
         f"EXISTS (SELECT 1 FROM {subject.text(subject.from_span(scope))}{subject.where(filters)})"
     )
     if tests[0][1] in _NONE:
         exists = f"NOT {exists}" if only_filters(node) else f"(NOT {exists})"
-    elif outermost(node).arg_key == "expressions" and isinstance(
-        outermost(node).parent, exp.Select
-    ):
-        exists += ' AS "?column?"'
     return Rewrite(
-        [subject.replace(node, exists)],
+        [subject.replace(node, exists), *subject.names_kept(node)],
         "Asks whether a row exists, in place of counting them all.",
         "a count is above zero just when one does",
     )

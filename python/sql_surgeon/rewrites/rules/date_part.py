@@ -9,10 +9,19 @@ from datetime import date
 from sqlglot import exp
 
 from sql_surgeon.rewrites import periods
-from sql_surgeon.rewrites.nodes import bare, bounds, conjuncts, integer, outermost, sides, string
+from sql_surgeon.rewrites.nodes import (
+    bare,
+    conjuncts,
+    integer,
+    only_filters,
+    outermost,
+    sides,
+    string,
+)
 from sql_surgeon.rewrites.rewrite import Rewrite
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import Declined, require
+from sql_surgeon.text.lexer import Kind
 
 _FORMATS = {
     "'YYYY'": ("year", r"(\d{4})"),
@@ -23,35 +32,60 @@ _YEARS = range(1000, 3000)
 
 
 def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
-    call, tests = bounds(node, exp.Extract, exp.TimeToStr)
-    column = bare(call.expression if isinstance(call, exp.Extract) else call.this)
-    periods.time_type(subject, column, "date")
+    call, tests = subject.bounds(node, exp.Extract, exp.TimeToStr)
     if isinstance(call, exp.TimeToStr):
-        require(tests[0][0] == "=")
-        return periods.exact_range(subject, node, column, [_formatted(subject, call, tests[0][1])])
-    if call.name.lower() == "month" and tests[0][0] == "=":
+        return _formatted(subject, node, call, *tests[0])
+    column, field = bare(call.expression), _field(subject, call)
+    zoned = periods.time_type(subject, column, "date") == periods.ZONED
+    if field == "month" and tests[0][0] == "=":
         first = _day(_year_beside(subject, node, column), integer(tests[0][1]), 1)
-        return periods.exact_range(subject, node, column, [("=", first, "month")])
-    require(call.name.lower() == "year")
+        return periods.as_range(subject, node, column, [("=", first, "month")], zoned=zoned)
+    require(field == "year")
     years = [(operator, _day(integer(value), 1, 1), "year") for operator, value in tests]
-    return periods.exact_range(subject, node, column, years)
+    return periods.as_range(subject, node, column, years, zoned=zoned)
 
 
-def _formatted(subject: Subject, call: exp.Expr, value: exp.Expr) -> periods.Period:
-    unit, pattern = _FORMATS.get(subject.tokens_in(call)[-2].text, ("", "(?!)"))
+def _field(subject: Subject, call: exp.Expr) -> str | None:
+    """The field that a built-in extract or date_part takes, if a literal names it."""
+    name = subject.built_in_name(call) if isinstance(call, exp.Extract) else None
+    if name not in ("extract", "date_part"):
+        return None
+    field = subject.tokens_in(call)[2]
+    return call.name.lower() if name == "extract" or field.kind is Kind.STRING else None
+
+
+def _formatted(
+    subject: Subject, node: exp.Expr, call: exp.Expr, operator: str, value: exp.Expr
+) -> Rewrite:
+    """to_char gives NULL for infinity, and prints 2024 BC as it does 2024."""
+    require(operator == "=" and subject.built_in_name(call) == "to_char" and only_filters(node))
+    written = subject.call(call)
+    form = subject.text(written.arguments[-1]) if written else ""
+    unit, pattern = _FORMATS.get(form, ("", "(?!)"))
     match = re.fullmatch(pattern, string(value) or "")
     if not match:
         raise Declined
-    return "=", _day(*[*map(int, match.groups()), 1, 1][:3]), unit
+    column, first = bare(call.this), _day(*[*map(int, match.groups()), 1, 1][:3])
+    zoned = periods.time_type(subject, column, "date") != periods.LOCAL
+    tests, reason = periods.exact_range(subject, column, [("=", first, unit)], zoned=zoned)
+    name = subject.text(column)
+    text = f"({' AND '.join(tests)} OR {name} < '0001-01-01' AND {subject.text(node)})"
+    return Rewrite(
+        [subject.replace(node, text)],
+        f"Tests {name} itself against a range.",
+        f"{reason}; the old test stays for years BC, which print alike",
+    )
 
 
 def _year_beside(subject: Subject, node: exp.Expr, column: exp.Expr) -> int | None:
     filters = conjuncts(subject.scopes.around(node).node)
     require(any(test is outermost(node) for test in filters))
-    for call, operator, value in (side for test in filters for side in sides(bare(test))):
-        is_year = isinstance(call, exp.Extract) and call.name.lower() == "year" and operator == "="
-        if is_year and subject.words(call.expression) == subject.words(column):
-            return integer(value)
+    for test in map(bare, filters):
+        for call, operator, value in sides(test):
+            is_year = operator == "=" and _field(subject, call) == "year"
+            if is_year and subject.words(call.expression) == subject.words(column):
+                subject.require_comparison(test)
+                return integer(value)
     return None
 
 

@@ -7,9 +7,10 @@ any.
 
 from sqlglot import exp
 
-from sql_surgeon.rewrites.nodes import conjuncts, integer
+from sql_surgeon.rewrites.facts.sources import Source
+from sql_surgeon.rewrites.facts.stability import is_repeatable
+from sql_surgeon.rewrites.nodes import conjuncts, integer, is_locked
 from sql_surgeon.rewrites.rewrite import Rewrite
-from sql_surgeon.rewrites.sources import Reference, Source
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
 
@@ -20,14 +21,15 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     require(
         isinstance(node, exp.Select) and all(node.args.get(c) for c in ("order", "limit", "offset"))
     )
-    require(not subject.combines_rows(node) and not node.args.get("locks"))
+    require(not subject.combines_rows(node) and not is_locked(node))
     skipped = integer(node.args["offset"].expression)
     require(skipped is None or skipped >= _DEEP)
     scope, keys, filters = subject.scopes.of(node), subject.order_keys(node), conjuncts(node)
     require(scope.simple and scope.sources)
     main, *others = scope.sources
-    key = [Reference(main, name) for name in main.key() or ()]
-    require(key and not subject.scopes.sources_in(*keys, *filters) & set(others))
+    key = subject.key_of(main)
+    require(is_repeatable(subject, *keys))  # both queries sort by them
+    require(not subject.scopes.sources_in(*keys, *filters) & set(others))
     require(all(_adds_only_columns(subject, main, other) for other in others))
     require(others or subject.output_columns(scope) - set(key))
     order = node.args["order"].expressions
@@ -59,7 +61,7 @@ def _adds_only_columns(subject: Subject, main: Source, other: Source) -> bool:
     return other.nullable or (
         own.source is main
         and own.not_null
-        and not other.table.row_security
+        and not other.table.row_security_enabled  # for some role, the parent may be hidden
         and any(
             (key.table, key.columns, key.target, key.target_columns)
             == (main.table, (own.name,), other.table, (target.name,))

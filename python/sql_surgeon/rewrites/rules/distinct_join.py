@@ -6,7 +6,7 @@ DISTINCT stays unless the output holds a key of a.
 
 from sqlglot import exp
 
-from sql_surgeon.rewrites.nodes import conjuncts, has_only, operands
+from sql_surgeon.rewrites.nodes import after_rows, conjuncts, cte_for, has_only, is_within, operands
 from sql_surgeon.rewrites.rewrite import Rewrite
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
@@ -32,17 +32,14 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
             "with_",
         )
     )
-    scope, shown = (
-        subject.scopes.of(node),
-        [*node.expressions, *filter(None, [node.args.get("order")])],
-    )
+    scope, shown = subject.scopes.of(node), after_rows(node)
     require(scope.simple and len(scope.sources) > 1 and not subject.aggregates(*shown))
     require(not any(isinstance(output, exp.Star) for output in node.expressions))
+    require(all(s.relation or cte_for(s.node) for s in scope.sources))
+    # A recursive CTE cannot read itself in a subquery.
+    ctes = [cte for source in scope.sources if (cte := cte_for(source.node))]
     require(
-        not any(
-            s.nullable or not isinstance(s.node, exp.Table) or s.columns is None
-            for s in scope.sources
-        )
+        not any(s.nullable for s in scope.sources) and not any(is_within(node, c) for c in ctes)
     )
     used = subject.scopes.sources_in(*shown) & set(scope.sources)
     require(len(used) == 1)

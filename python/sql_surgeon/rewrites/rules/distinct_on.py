@@ -3,6 +3,7 @@
 from sqlglot import exp
 
 from sql_surgeon.rewrites import groups
+from sql_surgeon.rewrites.nodes import after_rows, clauses
 from sql_surgeon.rewrites.rewrite import Rewrite
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import Declined, require
@@ -17,10 +18,7 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     )
     if not on:
         raise Declined
-    require(
-        not node.args.get("group")
-        and not subject.aggregates(*node.expressions, node.args.get("order"))
-    )
+    require(not clauses(node, "group", "having") and not subject.aggregates(*after_rows(node)))
     scope, keys = subject.scopes.of(node), subject.order_keys(node)
     group = groups.one_column(subject, [subject.scopes.output_for(key) for key in on.expressions])
     require(len(keys) > 1)

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from sql_surgeon.rewrites import groups
 from sql_surgeon.rewrites.aggregates import ignores_duplicates, plain_aggregates
-from sql_surgeon.rewrites.nodes import is_star
+from sql_surgeon.rewrites.nodes import after_rows, clauses, is_locked, is_star
 from sql_surgeon.rewrites.rewrite import Rewrite
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
@@ -15,40 +15,36 @@ from sql_surgeon.text.quoting import identifier
 
 
 def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
-    require(
-        isinstance(node, exp.Select) and not node.args.get("locks") and not node.args.get("windows")
-    )
-    shown = [
-        *node.expressions,
-        *(node.args[c] for c in ("group", "having", "order", "distinct") if node.args.get(c)),
-    ]
+    require(isinstance(node, exp.Select) and not is_locked(node) and not node.args.get("windows"))
+    shown = after_rows(node)
+    require(clauses(node, "distinct", "group") or any(part.find(exp.Distinct) for part in shown))
     calls = plain_aggregates(subject, *shown)
-    require(
-        node.args.get("distinct")
-        or node.args.get("group")
-        or any(call.find(exp.Distinct) for call in calls)
-    )
-    require(
-        all(ignores_duplicates(subject, call) for call in calls)
-        and not any(map(is_star, node.expressions))
-    )
+    require(calls or clauses(node, "distinct", "group"))
+    require(all(ignores_duplicates(subject, call) for call in calls))
+    require(not any(map(is_star, node.expressions)))
     scope = subject.scopes.of(node)
-    columns = {column for part in shown for _, column in subject.scopes.free_columns(part)}
-    require(len(columns) == 1)
-    column = columns.pop()
-    require(column.source is scope.only_source and column.column.category != "C")
-    # Of values that are equal yet differ, such as 1.0 and 1.00, it keeps one; so does DISTINCT.
-    require(
-        column.column.fixed_width
-        or column.column.is_plain_text
-        or all(isinstance(o.unalias(), exp.Column) for o in node.expressions)
-    )
-    groups.require_large_groups(column)
+    uses = [use for part in shown for use in subject.scopes.free_columns(part)]
+    require(len({column for _, column in uses}) == 1)
+    column = uses[0][1]
+    require(column.source is scope.only_source)
+    # Of equal values that differ, as 1.0 and 1.00 do, the walk finds one. So does DISTINCT, though
+    # perhaps the other, but an expression could have told them apart.
+    identical = column.column.equal_means_identical
+    require(identical or all(_is_only_compared(use, node, calls) for use, _ in uses))
     values = groups.distinct_values(subject, scope, column, identifier(column.name))
     return Rewrite(
         [(*subject.rows_span(scope), f"(\n{values}\n) AS {column.source.sql}")],
         f"Steps through an index from each value of {identifier(column.name)} to the next,"
         " in place of reading every row.",
         "the query ignores duplicates, and each value comes once"
-        + ", NULL too" * (not column.not_null),
+        + ("" if column.not_null else ", NULL too"),
+        proven=identical,
     )
+
+
+def _is_only_compared(use: exp.Expr, select: exp.Expr, calls: list[exp.Expr]) -> bool:
+    """The column stands by itself as an output, a key or an aggregate's argument."""
+    holder = use.parent
+    while isinstance(holder, exp.Alias | exp.Ordered | exp.Order | exp.Group | exp.Distinct):
+        holder = holder.parent
+    return holder is select or any(holder is call for call in calls)

@@ -8,7 +8,8 @@ import re
 
 from sqlglot import exp
 
-from sql_surgeon.rewrites.nodes import bare, only_filters, string, tested
+from sql_surgeon.rewrites.facts.probes import UNKNOWN
+from sql_surgeon.rewrites.nodes import bare, only_filters, string
 from sql_surgeon.rewrites.rewrite import Rewrite
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
@@ -16,7 +17,7 @@ from sql_surgeon.text.quoting import literal
 
 
 def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
-    field, operator, value = tested(node, exp.JSONExtractScalar)
+    field, operator, value = subject.tested(node, exp.JSONExtractScalar)
     text = string(value)
     require(operator == "=" and only_filters(node) and text is not None)
     require(not re.fullmatch(r"[\[{].*|true|false|-?[0-9.]+", text or "", re.DOTALL))
@@ -25,7 +26,7 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
         column = bare(column.this)
     reference = subject.resolve(column)
     indexes = reference.source.table.indexes if reference.source.table else ()
-    require(reference.column.base_type == "jsonb")
+    require(reference.type.base_type == "jsonb")
     require(
         any(i.shape.method == "gin" and reference.name in i.shape.stored_columns for i in indexes)
     )
@@ -38,6 +39,9 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
         all(t.text in ("->", "->>") for t in steps[::2])
         and all(t.text[0] == "'" for t in steps[1::2])
     )
+    for symbol in ("->", "->>", "@>"):
+        subject.require_operator(reference, symbol, UNKNOWN)
+    require(steps and len(steps) % 2 == 0)
     document: object = text
     for key in reversed(steps[1::2]):
         document = {key.text[1:-1].replace("''", "'"): document}

@@ -6,9 +6,10 @@ Inlined, a CTE takes its readers' filters and indexes. Materialized, it is worke
 from sqlglot import exp
 
 from sql_surgeon.plan.tree import Plan
-from sql_surgeon.rewrites.nodes import can_fail
+from sql_surgeon.rewrites.facts.failures import can_fail
+from sql_surgeon.rewrites.facts.stability import is_repeatable
+from sql_surgeon.rewrites.nodes import clauses, cte_for
 from sql_surgeon.rewrites.rewrite import Rewrite
-from sql_surgeon.rewrites.scope import cte_for
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
 
@@ -18,8 +19,7 @@ _COSTLY = ("Aggregate", "Sort", "Hash Join", "Seq Scan")
 def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     require(isinstance(node, exp.CTE) and isinstance(node.this, exp.Query))
     require(node.parent and not node.parent.args.get("recursive"))
-    # With these, two evaluations could give different rows.
-    require(not node.find(exp.Limit, exp.Fetch, exp.Offset, exp.Lock, exp.Window, exp.Distinct))
+    require(is_repeatable(subject, node.this))
     readers = sum(cte_for(table) is node for table in subject.root.find_all(exp.Table))
     stated = node.args.get("materialized")
     fenced = readers > 1 if stated is None else stated
@@ -29,15 +29,19 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     name = tokens[0].text
     if fenced:
         # Inlined, a reader's cast or division could reach rows that the CTE filters out.
-        filters = subject.root.find_all(exp.Where, exp.Join, exp.Having)
-        require(not any(map(can_fail, filters)) and not can_fail(node.this))
+        joins = subject.root.find_all(exp.Join)
+        filters = [
+            *subject.root.find_all(exp.Where, exp.Having),
+            *(on for j in joins for on in clauses(j, "on")),
+        ]
+        require(not can_fail(subject, node.this, *filters))
         option, change = (
             "NOT MATERIALIZED " * (readers > 1),
             f"Lets the planner inline {name}, and push filters into it.",
         )
     else:
-        require(not can_fail(node.this))  # it would now be evaluated for every row
         require(_repeats_work(subject.baseline.plan))
+        require(not can_fail(subject, node.this))  # it would now be evaluated for every row
         option, change = "MATERIALIZED ", f"Has {name} worked out once, on its own."
     return Rewrite(
         [(tokens[keyword].end, opening.start, f" {option}")],

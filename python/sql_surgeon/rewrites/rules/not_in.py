@@ -5,9 +5,11 @@ One NULL among the y makes NOT IN pass no row, so nullable columns need two furt
 
 from sqlglot import exp
 
+from sql_surgeon.rewrites.facts.failures import can_fail
+from sql_surgeon.rewrites.facts.sources import Reference
+from sql_surgeon.rewrites.facts.stability import may_be_copied
 from sql_surgeon.rewrites.nodes import bare, conjuncts, has_only, only_filters, subquery
 from sql_surgeon.rewrites.rewrite import Rewrite
-from sql_surgeon.rewrites.sources import Reference
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
 
@@ -23,10 +25,15 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     outer = [subject.resolve(value) for value in values]
     inner = [subject.resolve(output.unalias()) for output in select.expressions]
     scope = subject.scopes.of(select)
-    require(all(column.source in scope.sources for column in inner))
-    require(
-        all(column.column.category != "C" for column in outer + inner)
-    )  # rows have their own IS NULL
+    require(len(outer) == len(inner) and all(column.source in scope.sources for column in inner))
+    subject.require_free_standing(node)
+    for x, y in zip(outer, inner, strict=True):
+        require(not x.type.is_row and not y.type.is_row)
+        require(x.groups_like(y) or not select.args.get("distinct"))
+        subject.require_operator(x, "=", y)
+        subject.require_operator(x, "<>", y)
+    # As a join, a correlated subquery may be run on rows that no outer row led to.
+    require(not subject.scopes.sources_in(select) or not can_fail(subject, select))
 
     def none(*tests: str) -> str:
         return f"NOT EXISTS (SELECT 1 FROM {rows}{subject.where([*filters, *tests])})"
@@ -45,8 +52,9 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     nullable = [y for y in inner if not y.not_null and not _excludes_null(subject, select, y)]
     change = "Turns NOT IN into NOT EXISTS, which can run as a join."
     if not nullable and all(x.not_null for x in outer):
-        return Rewrite([subject.replace(node, parts[0])], change, "neither side can be NULL")
-    require(len(outer) == 1 and only_filters(node))
+        edit = subject.replace_by_conjunction(node, parts)
+        return Rewrite([edit], change, "neither side can be NULL")
+    require(len(outer) == 1 and only_filters(node) and may_be_copied(subject, select))
     if nullable:
         parts.append(none(f"{found[0]} IS NULL"))
     if not outer[0].not_null:

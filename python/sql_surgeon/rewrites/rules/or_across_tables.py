@@ -6,37 +6,45 @@ Each branch can then start from its own table's index. Grouping, order and LIMIT
 
 from sqlglot import exp
 
+from sql_surgeon.rewrites.facts.expressions import whole_call
+from sql_surgeon.rewrites.facts.failures import can_fail
+from sql_surgeon.rewrites.facts.sources import Reference, Scope
+from sql_surgeon.rewrites.facts.stability import may_be_copied
 from sql_surgeon.rewrites.nodes import (
+    after_rows,
     bare,
-    can_fail,
+    clauses,
     conjuncts,
+    is_locked,
     is_star,
     is_whole_or,
+    is_within,
     operands,
     outermost,
 )
 from sql_surgeon.rewrites.rewrite import Rewrite
-from sql_surgeon.rewrites.sources import Reference, Scope
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
 from sql_surgeon.text.lexer import Edit
 from sql_surgeon.text.quoting import free_name, identifier
 
 _MOST_ARMS = 4
-_OUTSIDE = ("group", "having", "order", "distinct", "windows")
 
 
 def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     require(is_whole_or(node))
     scope, arms = subject.scopes.around(node), operands(node, exp.Or)
     select = scope.node
-    require(isinstance(select, exp.Select) and scope.simple and not select.args.get("locks"))
+    require(isinstance(select, exp.Select) and scope.simple and not is_locked(select))
     inner_joins = [s.join.args.get("on") for s in scope.sources if s.join and not s.join.side]
     conditions = [*conjuncts(select), *(c for on in inner_joins for c in operands(on, exp.And))]
     require(
         any(condition is outermost(node) for condition in conditions) and len(arms) <= _MOST_ARMS
     )
-    require(len(subject.scopes.sources_in(node) & set(scope.sources)) > 1 and not can_fail(node))
+    require(len(subject.scopes.sources_in(node) & set(scope.sources)) > 1)
+    require(not can_fail(subject, node))
+    require(may_be_copied(subject, *clauses(select, "from_", "joins", "where")))
+    require(not _relies_on_a_key(subject, scope))
     rows = subject.rows_span(scope)
     branches = []
     for place, arm in enumerate(arms):
@@ -56,31 +64,46 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
 
 def _moved_outside(subject: Subject, scope: Scope, alias: str) -> tuple[str, list[Edit]]:
     """The select list of a branch, and edits by which the outer clauses read from it."""
-    select, names, taken, edits = scope.node, dict[Reference, str](), set[str](), []
+    names, taken, edits, renamed = dict[Reference, str](), set[str](), [], []
 
-    def outside(column: Reference, *, as_output: bool) -> str:
-        name = names.setdefault(column, names.get(column) or free_name(column.name, "", taken))
-        label = f" AS {identifier(column.name)}" if as_output and name != column.name else ""
-        return f"{alias}.{identifier(name)}{label}"
+    def outside(column: Reference) -> str:
+        if column not in names:
+            names[column] = free_name(column.name, "", taken)
+        return f"{alias}.{identifier(names[column])}"
 
-    clauses = [
-        c
-        for name in _OUTSIDE
-        if (value := select.args.get(name))
-        for c in (value if isinstance(value, list) else [value])
-    ]
-    for part in (*select.expressions, *clauses):
+    for part in after_rows(scope.node):
         if is_star(part):
-            every = subject.star_columns(scope, part)
-            edits.append(
-                subject.replace(part, ", ".join(outside(c, as_output=True) for c in every))
-            )
+            every = [(outside(column), column) for column in subject.scopes.star_columns(part)]
+            require(every and all(column.source in scope.sources for _, column in every))
+            texts = (t if names[c] == c.name else f"{t} AS {identifier(c.name)}" for t, c in every)
+            edits.append(subject.replace(part, ", ".join(texts)))
             continue
         for node, column in subject.scopes.free_columns(part):
             if column.source in scope.sources:
                 require(column.name != "*")
-                edits.append(subject.replace(node, outside(column, as_output=node is part)))
+                edits.append(subject.replace(node, outside(column)))
+                renamed += [node] if names[column] != column.name else []
     columns = (
         c.sql if name == c.name else f"{c.sql} AS {identifier(name)}" for c, name in names.items()
     )
-    return ", ".join(columns) or "1", edits
+    return ", ".join(columns) or "1", edits + subject.names_kept(*renamed)
+
+
+def _relies_on_a_key(subject: Subject, scope: Scope) -> bool:
+    """It groups by a table's key and shows other columns, which a subquery would not allow."""
+    select = scope.node
+    items = [column for group in clauses(select, "group") for column in group.expressions]
+    keys = [key for item in items if isinstance(key := subject.scopes.output_for(item), exp.Column)]
+    grouped = set(map(subject.resolve, keys))
+    keyed = [source for source in scope.sources if subject.is_total_order(source, keys)]
+    if not keyed:
+        return False
+    calls = [whole_call(call) for call in subject.aggregates(*after_rows(select))]
+    shown = subject.output_columns(scope) | {
+        column
+        for part in after_rows(select)
+        for node, column in subject.scopes.free_columns(part)
+        if column.name != "*"
+        if not any(is_within(node, call) for call in calls if not isinstance(call, exp.Window))
+    }
+    return any(column.source in keyed for column in shown - grouped)

@@ -7,7 +7,8 @@ import re
 
 from sqlglot import exp
 
-from sql_surgeon.rewrites.nodes import integer, string, tested
+from sql_surgeon.rewrites.facts.probes import UNKNOWN
+from sql_surgeon.rewrites.nodes import integer, string
 from sql_surgeon.rewrites.rewrite import Rewrite
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
@@ -15,12 +16,16 @@ from sql_surgeon.text.quoting import literal
 
 
 def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
-    call, operator, value = tested(node, exp.Left, exp.Substring)
+    call, operator, value = subject.tested(node, exp.Left, exp.Substring)
     from_start = isinstance(call, exp.Left) or integer(call.args.get("start")) == 1
     length = integer(call.expression if isinstance(call, exp.Left) else call.args.get("length"))
     text = string(value) or ""
-    require(operator == "=" and from_start and text and len(text) == length)
-    require(subject.resolve(call.this).column.is_plain_text)
+    require(operator == "=" and from_start and text)
+    require(subject.built_in_name(call) in ("left", "substr", "substring"))
+    require(subject.resolve(call.this).type.is_plain_text)
+    # What counts as a character depends on the server's encoding.
+    require(subject.probes.value(f"pg_catalog.length({literal(text)})") == length)
+    subject.require_operator(call.this, "~~", UNKNOWN)
     pattern, name = re.sub(r"[%_\\]", r"\\\g<0>", text) + "%", subject.text(call.this)
     return Rewrite(
         [subject.replace(node, f"{name} LIKE {literal(pattern)}")],

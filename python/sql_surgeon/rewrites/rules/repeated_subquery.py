@@ -5,16 +5,20 @@ Two rows were an error and would now be two results, so there must be at most on
 same.
 """
 
+from collections.abc import Iterator
+
 from sqlglot import exp
 
 from sql_surgeon.rewrites.aggregates import plain_aggregates
+from sql_surgeon.rewrites.facts.failures import can_fail
+from sql_surgeon.rewrites.facts.probes import UNKNOWN
+from sql_surgeon.rewrites.facts.sources import Source
 from sql_surgeon.rewrites.nodes import (
     bare,
-    can_fail,
     conjuncts,
     has_only,
     integer,
-    is_constant,
+    is_locked,
     is_star,
     sides,
     subquery,
@@ -25,11 +29,7 @@ from sql_surgeon.rewrites.syntax import require
 
 
 def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
-    require(
-        isinstance(node, exp.Select)
-        and not node.args.get("locks")
-        and not subject.combines_rows(node)
-    )
+    require(isinstance(node, exp.Select) and not is_locked(node))
     alike: dict[object, list[exp.Expr]] = {}
     for output in node.expressions:
         inner = output.unalias()
@@ -37,13 +37,14 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
             isinstance(inner, exp.Subquery)
             and isinstance(inner.this, exp.Select)
             and inner.this.args.get("from_")
+            and len(inner.this.expressions) == 1
         ):
             rest = subject.span(inner.this.expressions[0])[1], subject.span(inner)[1]
             alike.setdefault(
                 (subject.words(rest), bool(subject.aggregates(inner.this.expressions[0]))), []
             ).append(inner)
     repeated = max(alike.values(), key=len, default=[])
-    require(len(repeated) > 1)
+    require(len(repeated) > 1 and not subject.combines_rows(node))
     scope, selects = subject.scopes.of(node), [subquery(inner) for inner in repeated]
     for select in selects:
         _require_one_row(subject, select)
@@ -59,8 +60,9 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     return Rewrite(
         [
             *subject.pinned_stars(scope),
+            *subject.names_kept(*repeated),
             *(
-                subject.replace(inner, f"{alias}.{name}{subject.label_kept(inner)}")
+                subject.replace(inner, f"{alias}.{name}")
                 for inner, name in zip(repeated, names, strict=True)
             ),
             (end, end, f"\nLEFT JOIN LATERAL (SELECT {listed}{rest_of_it}) AS {alias} ON true"),
@@ -72,30 +74,39 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
 
 def _require_one_row(subject: Subject, select: exp.Expr) -> None:
     require(has_only(select, "expressions", "from_", "joins", "where", "order", "limit"))
-    require(not is_star(select.expressions[0]) and not can_fail(select.expressions[0]))
+    # A join may run it for rows that the WHERE or the LIMIT would have dropped first.
+    require(not is_star(select.expressions[0]) and not can_fail(subject, select))
     if plain_aggregates(subject, select.expressions[0]):
         require(not select.args.get("order"))
         return
     source, keys = subject.scopes.of(select).only_source, subject.order_keys(select)
     # An item that names the select list would name something else in the merged one.
     items = select.args["order"].expressions if keys else []
-    require(
-        not isinstance(select.expressions[0], exp.Alias)
-        and all(integer(i.this) is None for i in items)
-    )
-    pinned = [
-        column
-        for test in conjuncts(select)
-        for column, operator, value in sides(bare(test))
-        if operator == "="
-        and isinstance(column, exp.Column)
-        and source not in subject.scopes.sources_in(value)
-        if is_constant(value)
-        or (
-            isinstance(value, exp.Column)
-            and subject.resolve(column).groups_like(subject.resolve(value))
+    for item, key in zip(items, keys, strict=True):
+        is_itself = isinstance(key, exp.Column) and subject.words(key)[-1:] == subject.words(
+            item.this
         )
-    ]
+        require(key is bare(item.this) or is_itself)
+    pinned = [column for test in conjuncts(select) for column in _pinned(subject, source, test)]
     limit = select.args.get("limit")
     first_only = isinstance(limit, exp.Limit) and integer(limit.expression) == 1
     require(subject.is_total_order(source, pinned + keys if first_only else pinned))
+
+
+def _pinned(subject: Subject, source: Source, test: exp.Expr) -> Iterator[exp.Expr]:
+    """The column of the source that the test holds to one value, if it does."""
+    for column, operator, value in sides(bare(test)):
+        if operator != "=" or not isinstance(column, exp.Column):
+            continue
+        own = subject.resolve(column)
+        if isinstance(value, exp.Column):
+            other = subject.resolve(value)
+            exact = other.source is not source and own.groups_like(other)
+        else:  # many a bigint equals one float
+            exact = subject.is_constant(value) and (
+                subject.type_name(value) in (UNKNOWN, own.type.base_type)
+                or (own.type.is_exact_number and subject.type_of(value).is_exact_number)
+            )
+        if exact:
+            subject.require_ordering(own.type, "=")
+            yield column

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from sql_surgeon.rewrites.nodes import bare, is_whole_or, operands, tested
+from sql_surgeon.rewrites.nodes import bare, is_whole_or, operands
 from sql_surgeon.rewrites.rewrite import Rewrite
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
@@ -11,7 +11,7 @@ from sql_surgeon.rewrites.syntax import require
 def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     require(is_whole_or(node))
     arms = [
-        [tested(bare(test), exp.Column) for test in operands(arm, exp.And)]
+        [subject.tested(bare(test), exp.Column) for test in operands(arm, exp.And)]
         for arm in operands(node, exp.Or)
     ]
     arms.sort(key=len)
@@ -32,6 +32,9 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
         set(operators[:-1]) in ({"<"}, {">"})
         and operators[-1] in (operators[0], f"{operators[0]}=")
     )
+    for column, value in zip(columns, values, strict=True):
+        subject.require_ordering(subject.resolve(column).type, operators[-1])
+        subject.require_operator(column, operators[-1], value)
     text = (
         f"({', '.join(map(subject.text, columns))}) {operators[-1]}"
         f" ({', '.join(map(subject.text, values))})"

@@ -7,42 +7,44 @@ rank() keeps ties, so only row_number() will do.
 from sqlglot import exp
 
 from sql_surgeon.rewrites import groups
-from sql_surgeon.rewrites.nodes import conjuncts, has_only, integer, outermost, subquery, tested
+from sql_surgeon.rewrites.facts.expressions import whole_call
+from sql_surgeon.rewrites.facts.sources import Source
+from sql_surgeon.rewrites.nodes import (
+    after_rows,
+    clauses,
+    conjuncts,
+    cte_for,
+    has_only,
+    integer,
+    outermost,
+    subquery,
+)
 from sql_surgeon.rewrites.rewrite import Rewrite
-from sql_surgeon.rewrites.scope import cte_for, output_name
-from sql_surgeon.rewrites.sources import Source
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
 from sql_surgeon.text.quoting import identifier
 
 
 def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
-    column, operator, value = tested(node, exp.Column)
-    number = integer(value)
-    require(number and operator in ("=", "<", "<="))
-    require(any(test is outermost(node) for test in conjuncts(subject.scopes.around(node).node)))
+    column, operator, value = subject.tested(node, exp.Column)
+    number = integer(value) or 0
+    require(0 < number < 2**31 and operator in ("=", "<", "<="))
+    scope = subject.scopes.around(node)
+    require(any(test is outermost(node) for test in conjuncts(scope.node)))
     reference = subject.resolve(column)
-    select = _body(subject, reference.source)
+    source = reference.source
+    require(source in scope.sources and not source.nullable)
+    select = _body(subject, source)
     require(has_only(select, "expressions", "from_", "where", "order"))
-    windows = [
-        call
-        for call in subject.aggregates(*select.expressions, select.args.get("order"))
-        if not isinstance(call, exp.RowNumber)
-    ]
-    require(
-        len(windows) == 1
-        and isinstance(windows[0].this, exp.RowNumber)
-        and windows[0].args.get("order")
-    )
-    window, order = windows[0], windows[0].args["order"].expressions
-    require(
-        window.parent
-        and output_name(window.parent) == reference.name
-        and not reference.source.nullable
-    )
-    group = groups.one_column(subject, window.args.get("partition_by") or [])
-    count = max(0, (number or 0) - (operator == "<"))
-    require(all(item.this.find(exp.Column) for item in order))
+    calls = subject.aggregates(*after_rows(select))
+    require(len(calls) == 1 and subject.built_in_name(calls[0]) == "row_number")
+    window = whole_call(calls[0])
+    # By its place, as a list of column aliases may have renamed it.
+    numbered = subject.scopes.outputs(select)[source.names.index(reference.name)]
+    require(numbered is window and window.args.get("order"))
+    order = window.args["order"].expressions
+    group = groups.one_column(subject, clauses(window, "partition_by"))
+    count = number - 1 if operator == "<" else number
     return Rewrite(
         groups.first_of_each(
             subject, subject.scopes.of(select), group, subject.ordering(order), count

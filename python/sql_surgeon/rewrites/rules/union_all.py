@@ -4,7 +4,9 @@ from itertools import pairwise
 
 from sqlglot import exp
 
-from sql_surgeon.rewrites.nodes import has_only, integer, is_star, string, subquery
+from sql_surgeon.database.schema import ValueType
+from sql_surgeon.rewrites.facts.sources import Reference
+from sql_surgeon.rewrites.nodes import clauses, has_only, integer, is_star, string, subquery
 from sql_surgeon.rewrites.rewrite import Rewrite
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
@@ -19,23 +21,21 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     branches = _branches(node)
     consumer = node.parent.parent if isinstance(node.parent, exp.Subquery) else node.parent
     in_list = isinstance(consumer, exp.In) and node.parent is consumer.args.get("query")
-    if (
-        (in_list or isinstance(node.parent, exp.Exists))
-        and not node.args.get("limit")
-        and not node.args.get("offset")
-    ):
+    if (in_list or isinstance(node.parent, exp.Exists)) and not clauses(node, "limit", "offset"):
+        # UNION drops one of 'a' and 'A' in citext, which IN may then compare as text.
+        require(all(own.built_in and own.deterministic for own in subject.query_columns(node)))
         reason = "IN and EXISTS ignore duplicates"
     else:
-        require(
-            all(_has_no_duplicates(subject, branch) for branch in branches)
-            and _are_tagged(branches)
-        )
+        require(_are_tagged(branches))
+        types = subject.query_columns(node)
+        require(all(_has_no_duplicates(subject, branch, types) for branch in branches))
         reason = "no branch has duplicates, and a constant column tells the branches apart"
     edits = []
     for before, after in pairwise(branches):
-        gap = subject.tokens_in((subject.select_span(before)[1], subject.select_span(after)[0]))
-        keywords = [token for token in gap if token.word in ("union", "distinct", "all")]
-        edits.append((keywords[0].start, keywords[-1].end, "UNION ALL"))
+        gap = subject.tokens_in((subject.select_span(before)[1], subject.select_span(after)[0] + 1))
+        keyword, following = next(pair for pair in pairwise(gap) if pair[0].word == "union")
+        last = following if following.word in ("distinct", "all") else keyword
+        edits.append((keyword.start, last.end, "UNION ALL"))
     return Rewrite(edits, "Uses UNION ALL, which need not look for duplicates.", reason)
 
 
@@ -45,16 +45,18 @@ def _branches(node: exp.Expr) -> list[exp.Select]:
     return [subquery(node)]
 
 
-def _has_no_duplicates(subject: Subject, select: exp.Expr) -> bool:
-    scope = subject.scopes.of(select)
+def _has_no_duplicates(subject: Subject, select: exp.Expr, types: list[ValueType]) -> bool:
+    """It shows a key, whose values stay apart under the types that the union gives them."""
     require(has_only(select, "expressions", "from_", "where") and not subject.combines_rows(select))
-    # An integer or a uuid stays unique under whatever type the union gives it.
-    exact = [
-        c
-        for c in subject.output_columns(scope)
-        if c.column.is_integer or c.column.base_type == "uuid"
-    ]
-    return scope.only_source.has_key_in(c.name for c in exact if c.source is scope.only_source)
+    source, names = subject.scopes.of(select).only_source, []
+    for output, united in zip(subject.scopes.outputs(select), types, strict=True):
+        column = subject.resolve(output) if isinstance(output, exp.Column) else output
+        if isinstance(column, Reference) and column.source is source:
+            own = column.type
+            same = (own.base_type, own.collation) == (united.base_type, united.collation)
+            if same or (own.is_integer and united.is_exact_number):
+                names.append(column.name)
+    return source.has_key_in(names)
 
 
 def _are_tagged(branches: list[exp.Select]) -> bool:

@@ -1,15 +1,14 @@
-"""A statement's tables and columns, and what the catalog proves about them."""
+"""A statement's FROM items and their columns, and what the catalog proves about them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from sqlglot import exp
 
-from sql_surgeon.database.schema import Column, Table
+from sql_surgeon.database.schema import Column, Table, ValueType
 from sql_surgeon.rewrites.syntax import Declined, require
 from sql_surgeon.text.quoting import identifier
-
-Columns = dict[str, Column | None]
 
 
 @dataclass(eq=False)
@@ -19,9 +18,19 @@ class Source:
     alias: str
     node: exp.Expr
     join: exp.Join | None
-    table: Table | None  # if it is a real table, whose constraints hold for every row read
-    columns: Columns | None  # None if they are not known
+    describe: Callable[[], Sequence[tuple[str, ValueType]]]
+    relation: Table | None = None  # the table or view that it names
+    table: Table | None = None  # the same, if its constraints hold for every row that is read
     nullable: bool = False  # through an outer join or a grouping set
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Of its columns, in order. A subquery can have one twice."""
+        return [name for name, _ in self.describe()]
+
+    def type_of(self, name: str) -> ValueType:
+        require(self.names.count(name) == 1)
+        return self.describe()[self.names.index(name)][1]
 
     @property
     def sql(self) -> str:
@@ -45,15 +54,21 @@ class Source:
 
 @dataclass(frozen=True)
 class Reference:
+    """A column of a FROM item, or * for all of them."""
+
     source: Source
     name: str
 
     @property
+    def type(self) -> ValueType:
+        return self.source.type_of(self.name)
+
+    @property
     def column(self) -> Column:
-        column = (self.source.columns or {}).get(self.name)
-        if column is None:
+        """With its constraints and statistics. Declines unless it is a real table's."""
+        if not (self.source.table and self.name in self.source.table.columns):
             raise Declined
-        return column
+        return self.source.table.columns[self.name]
 
     @property
     def not_null(self) -> bool:
@@ -65,7 +80,7 @@ class Reference:
 
     def groups_like(self, other: "Reference") -> bool:
         """Values that equal one of the other column's are equal to each other too."""
-        a, b = self.column, other.column
+        a, b = self.type, other.type
         alike = (
             a.base_type == b.base_type
             or (a.is_integer and b.is_integer)
@@ -76,6 +91,8 @@ class Reference:
 
 @dataclass(eq=False)
 class Scope:
+    """One query level: a statement and its FROM items."""
+
     node: exp.Expr
     outer: "Scope | None"
     sources: list[Source] = field(default_factory=list)

@@ -1,0 +1,34 @@
+"""What the session's time zone does to dates."""
+
+from collections.abc import Iterable
+from datetime import date
+
+from sql_surgeon.database.protocol import Database
+
+_NAME = "SELECT current_setting('TimeZone') AS name"
+_ORDINARY_MIDNIGHTS = """
+SELECT bool_and((day::timestamptz - shift - interval '1 us')::date = day - 1
+                AND (day::timestamptz + shift)::date = day) AS ordinary
+FROM unnest($1::date[]) day, unnest('{0, 30 min, 1 h, 2 h, 3 h, 8 h}'::interval[]) shift
+"""
+_LARGEST_JUMP = """
+SELECT max(abs(extract(timezone FROM moment) - extract(timezone FROM moment - step)))::float8 / 3600
+    AS hours
+FROM (VALUES (interval '4380 h')) half_year (step),
+    generate_series(timestamptz '1840-01-01Z', '2040-01-01Z', step) moment
+"""
+
+
+def zone_name(db: Database) -> str:
+    return str(db.query(_NAME)[0]["name"])
+
+
+def begin_once(db: Database, days: Iterable[date]) -> bool:
+    """Each day has one first moment, which its cast to timestamptz gives, and follows its eve."""
+    array = "{" + ",".join(map(str, days)) + "}"
+    return bool(db.query(_ORDINARY_MIDNIGHTS, array)[0]["ordinary"])
+
+
+def largest_jump_hours(db: Database) -> float:
+    """The most by which the clocks have ever changed. Samoa's skipped a whole day."""
+    return float(db.query(_LARGEST_JUMP)[0]["hours"])
