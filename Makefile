@@ -21,13 +21,14 @@ PURE_WHEELS := --quiet --no-deps --only-binary :all: --platform any -r requireme
 export PG_CONFIG
 export PYTHONDONTWRITEBYTECODE = 1
 
-.PHONY: help install uninstall setup demo psql test test-versions lint benchmark benchmark-growth dist wheels clean
+.PHONY: help install uninstall setup demo psql test test-versions test-rewrites lint benchmark benchmark-growth dist wheels clean
 
 help:
 	@echo "make install | uninstall   the extension, for the server of PG_CONFIG"
 	@echo "make demo | psql           try it on a private cluster"
 	@echo "make test | benchmark      check it, or measure it, on a private cluster"
 	@echo "make test-versions         the tests on PostgreSQL 15, 17 and 18"
+	@echo "make test-rewrites         a long run of the rewrite rules on generated queries"
 	@echo "make dist | wheels         an archive; the libraries, for a machine with no network"
 
 # Moved into place whole, and never changed afterwards: test clusters install at the same time.
@@ -83,6 +84,9 @@ test: setup lint
 
 test-versions: test
 	@sh tools/test-versions.sh $(VENV)/bin/pytest $(PYTEST_ARGS) -n 0
+
+test-rewrites: setup $(VENV)
+	@PYTHONPATH=python python3 -m tools.cluster $(VENV)/bin/python -m tests.generator $(GENERATOR_ARGS)
 
 benchmark: setup $(VENV)
 	@$(VENV)/bin/python -m tools.benchmark $(BENCHMARK_ARGS)

@@ -24,6 +24,8 @@ CASES = {
             f"{C} g NOT IN (SELECT must FROM d LIMIT 1)",
             f"{C} g NOT IN (SELECT max(must) FROM d)",
             f"{C} g NOT IN (SELECT must FROM d WHERE random() < 0.5)",
+            f"{C} g NOT IN (SELECT must FROM d WHERE d.p_id = c.p_id AND n * must > 1)",
+            f"{C} n NOT IN (SELECT n FROM (SELECT n FROM d LIMIT 3) few)",
         ],
     ),
     "or_across_tables": (
@@ -33,12 +35,16 @@ CASES = {
             "SELECT city, count(*), sum(n) AS n FROM p LEFT JOIN d ON d.p_id = p.id WHERE name = 'a' OR n IS NULL GROUP BY city ORDER BY city",
             "SELECT p.id, d.id FROM p JOIN d ON d.p_id = p.id OR d.n = p.id ORDER BY p.id, d.id LIMIT 5",
             "SELECT DISTINCT name FROM p, c WHERE c.p_id = p.id AND (city = 1 OR flag)",
+            "SELECT p.id, d.id::text FROM p JOIN d ON d.p_id = p.id WHERE city = 1 OR n = 2 ORDER BY 1, 2",
+            "SELECT city, upper(name), count(*) FROM p, d WHERE city = 1 OR n = 2 GROUP BY ROLLUP (city, upper(name))",
         ],
         [
             "SELECT 1 FROM p, c WHERE c.p_id = p.id AND (city = 1 OR flag) FOR UPDATE",
             "SELECT 1 FROM p LEFT JOIN d ON d.p_id = p.id OR d.n = p.id",
             "SELECT 1 FROM p, c WHERE NOT (city = 1 OR flag)",
             "SELECT 1 FROM p, c WHERE n = 0 OR city / n > 1",
+            "SELECT 1 FROM p, c WHERE city = 1 OR n + g > 1",
+            "SELECT name, count(*) FROM p, d WHERE city = 1 OR n = 2 GROUP BY p.id",
         ],
     ),
     "or_with_subquery": (
@@ -50,6 +56,7 @@ CASES = {
         [
             "SELECT * FROM heap WHERE n = 1 OR id IN (SELECT n FROM d)",
             "SELECT p.id FROM p LEFT JOIN c ON c.p_id = p.id WHERE c.n IS NULL OR c.n IN (SELECT n FROM d)",
+            f"{C} n - g > 1 OR loose IN (SELECT n FROM d)",
         ],
     ),
     "or_to_in": (
@@ -107,7 +114,13 @@ CASES = {
     ),
     "arithmetic": (
         [f"{C} n + 5 > 6", f"{C} 10 - n >= 4", f"{C} 2.5 = price - -1.5", f"{C} 0.5 + n <> 1.5"],
-        [f"{C} n / 2 = 3", f"{C} ratio + 0.2 = 0.3", f"{C} 10 - price > 1", f"{C} n + g > 3"],
+        [
+            f"{C} n / 2 = 3",
+            f"{C} ratio + 0.2 = 0.3",
+            f"{C} 10 - price > 1",
+            f"{C} n + g > 3",
+            "SELECT n + 1 FROM c GROUP BY n + 1 HAVING n + 1 > 2",
+        ],
     ),
     "prefix": (
         [f"{C} left(word, 3) = 'abc'", f"{C} substr(word, 1, 2) = 'a%'", f"{C} substring(word FROM 1 FOR 2) = 'a_'"],
@@ -137,6 +150,7 @@ CASES = {
                SELECT p.id, shop FROM spend s1, p
                WHERE s1.total > (SELECT avg(total) * 1.2 FROM spend s2 WHERE s1.shop = s2.shop) AND p.id = s1.buyer""",
             "SELECT count(*) FROM c WHERE n <= (SELECT min(d.n) FROM d, p WHERE p.id = d.p_id AND d.must = c.g AND p.id = c.p_id)",
+            "SELECT (SELECT sum(price * (1 - price) + n::bigint * g) FROM c WHERE p_id = p.id)::text FROM p",
         ],
         [
             f"{C} n > (SELECT avg(n) FROM d WHERE d.must < c.g)",
@@ -146,6 +160,10 @@ CASES = {
             f"{C} n IN (SELECT max(n) FROM d WHERE d.must = c.g)",
             "SELECT (SELECT avg(10 / (n + 1)) FROM d WHERE d.p_id = p.id) FROM p",
             "SELECT (SELECT array_agg(n) FROM d WHERE d.p_id = p.id) FROM p",
+            "SELECT (SELECT sum(n * must) FROM d WHERE d.p_id = p.id) FROM p",
+            "SELECT (SELECT max(-n) FROM d WHERE d.p_id = p.id) FROM p",
+            "SELECT (SELECT sum(ratio) FROM c WHERE c.p_id = p.id) FROM p",
+            "SELECT (SELECT count(*) FROM c WHERE c.p_id = p.id AND day + 1 > now()) FROM p",
         ],
     ),
     "repeated_subquery": (
@@ -158,6 +176,9 @@ CASES = {
             "SELECT (SELECT n FROM c WHERE p_id = p.id ORDER BY due LIMIT 1), (SELECT g FROM c WHERE p_id = p.id ORDER BY due LIMIT 1) FROM p",
             "SELECT (SELECT n FROM d WHERE must = -p.id), (SELECT must FROM d WHERE must = -p.id) FROM p",
             "SELECT (SELECT n FROM c ORDER BY 1, id LIMIT 1), (SELECT g FROM c ORDER BY 1, id LIMIT 1) FROM p",
+            "SELECT (SELECT n::text FROM c ORDER BY n, id LIMIT 1), (SELECT g FROM c ORDER BY n, id LIMIT 1) FROM p",
+            "SELECT (SELECT sum(n * must) FROM d WHERE n > p.id), (SELECT max(n) FROM d WHERE n > p.id) FROM p",
+            "SELECT (SELECT max(p.id) FROM d LIMIT 1), (SELECT min(p.id) FROM d LIMIT 1) FROM p",
         ],
     ),
     "count_to_exists": (
@@ -169,6 +190,7 @@ CASES = {
         [
             "SELECT id FROM p WHERE (SELECT count(*) FROM d WHERE p_id = p.id) > 1",
             "SELECT id FROM p WHERE (SELECT count(*) FROM d WHERE p_id = p.id GROUP BY p_id) = 0",
+            "SELECT id FROM p WHERE (SELECT count(*) FROM d WHERE p_id = p.id AND n * must > 1) > 0",
         ],
     ),
     "distinct_join": (
@@ -183,12 +205,14 @@ CASES = {
             "SELECT p.id, name, count(DISTINCT c.id), max(d.n) AS top FROM p LEFT JOIN c ON c.p_id = p.id LEFT JOIN d ON d.p_id = p.id AND must > 1 GROUP BY p.id",
             "SELECT p.id, count(*), count(d.n), sum(d.n) FROM p LEFT JOIN d ON p.id = d.p_id WHERE city = 1 OR name = 'a' GROUP BY 1 ORDER BY count(*), 1",
             "SELECT p.id, avg(n) FROM p JOIN d ON p.id = d.p_id GROUP BY p.id HAVING count(*) > 1 OR city = 1",
+            "SELECT p.id, max(n)::text FROM p JOIN d ON p.id = d.p_id GROUP BY p.id",
         ],
         [
             "SELECT p.id, sum(c.n), max(d.n) FROM p JOIN c ON c.p_id = p.id JOIN d ON d.p_id = p.id GROUP BY p.id",
             "SELECT city, count(*) FROM p JOIN d ON d.p_id = p.id GROUP BY city",
             "SELECT p.id, sum(coalesce(n, 5)) FROM p LEFT JOIN d ON d.p_id = p.id GROUP BY p.id",
             "SELECT p.id, count(*) FROM p LEFT JOIN d ON d.p_id = p.id WHERE n IS NULL GROUP BY p.id",
+            "SELECT p.id, sum(n + must) FROM p JOIN d ON d.p_id = p.id WHERE city = 1 GROUP BY p.id",
         ],
     ),
     "distinct_walk": (
@@ -198,35 +222,60 @@ CASES = {
             "SELECT word FROM c GROUP BY word",
             "SELECT count(DISTINCT loose) FROM c",
         ],
-        ["SELECT DISTINCT g, n FROM c", "SELECT g, count(*) FROM c GROUP BY g", "SELECT DISTINCT id FROM c", "SELECT g FROM c"],
+        [
+            "SELECT DISTINCT g, n FROM c",
+            "SELECT g, count(*) FROM c GROUP BY g",
+            "SELECT DISTINCT id FROM c",
+            "SELECT g FROM c",
+            "SELECT DISTINCT ratio::text FROM c",
+            "SELECT g FROM c GROUP BY g HAVING EXISTS (SELECT FROM p WHERE p.id < sum(c.g))",
+        ],
     ),
     "distinct_on": (
         [
             "SELECT DISTINCT ON (p_id) p_id, n FROM c ORDER BY p_id, n DESC, id",
             "SELECT DISTINCT ON (x.g) * FROM c x WHERE flag OR n > 1 ORDER BY g DESC, word NULLS FIRST, id DESC",
             "SELECT DISTINCT ON (1) g, -n AS minus FROM c ORDER BY 1, minus, id",
+            "SELECT DISTINCT ON (g) g, at::date FROM c ORDER BY g, at, id",
         ],
-        ["SELECT DISTINCT ON (loose) loose, n FROM c ORDER BY loose, id", "SELECT DISTINCT ON (g) g, count(*) OVER () FROM c ORDER BY g, id"],
+        [
+            "SELECT DISTINCT ON (loose) loose, n FROM c ORDER BY loose, id",
+            "SELECT DISTINCT ON (g) g, count(*) OVER () FROM c ORDER BY g, id",
+            "SELECT DISTINCT ON (g) g::text FROM c ORDER BY g, id",
+            "SELECT DISTINCT ON (g) g, c FROM c ORDER BY g, id",
+        ],
     ),
     "top_per_group": (
         [
             "SELECT id, rn FROM (SELECT *, row_number() OVER (PARTITION BY p_id ORDER BY n DESC, id) AS rn FROM c WHERE flag) t WHERE rn <= 2",
             "WITH t AS (SELECT id, row_number() OVER (PARTITION BY g ORDER BY due, id) rn FROM c) SELECT * FROM t WHERE rn = 2",
+            "SELECT * FROM (SELECT id, row_number() OVER (PARTITION BY g ORDER BY id) FROM c) t (k, place) WHERE place <= 2",
         ],
         [
             "SELECT id FROM (SELECT id, rank() OVER (PARTITION BY g ORDER BY n) AS rn FROM c) t WHERE rn <= 2",
             "SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY loose ORDER BY id) AS rn FROM c) t WHERE rn = 1",
             "SELECT * FROM (SELECT count(*) OVER (), row_number() OVER (PARTITION BY g ORDER BY id) AS rn FROM c) t WHERE rn = 1",
             "WITH t AS (SELECT id, row_number() OVER (PARTITION BY g ORDER BY id) rn FROM c) SELECT * FROM t, t u WHERE t.rn = 1",
+            "SELECT * FROM (SELECT n, row_number() OVER (PARTITION BY g ORDER BY id) AS rn FROM c) t (rn, place) WHERE rn = 1",
+            "SELECT * FROM (SELECT row_number() OVER (PARTITION BY g ORDER BY id) AS rn FROM c) t WHERE NOT EXISTS (SELECT FROM p WHERE rn = 1)",
         ],
     ),
     "extreme_per_group": (
         ["SELECT p_id, max(n) FROM c GROUP BY p_id", "SELECT g, min(due) FROM c WHERE flag GROUP BY 1 HAVING min(due) < now()"],
-        ["SELECT g, max(n), min(n) FROM c GROUP BY g", "SELECT loose, max(n) FROM c GROUP BY loose"],
+        [
+            "SELECT g, max(n), min(n) FROM c GROUP BY g",
+            "SELECT loose, max(n) FROM c GROUP BY loose",
+            "SELECT g, max(n) FROM c GROUP BY g HAVING EXISTS (SELECT FROM p WHERE p.id < sum(c.g))",
+        ],
     ),
     "order_fence": (
         [f"{C} g > 0 ORDER BY id DESC LIMIT 1", "SELECT due FROM c WHERE g > 0 ORDER BY due, id LIMIT 1"],
-        ["SELECT DISTINCT id FROM c WHERE g > 0 ORDER BY id LIMIT 1", f"{C} g > 0 ORDER BY word LIMIT 1"],
+        [
+            "SELECT DISTINCT id FROM c WHERE g > 0 ORDER BY id LIMIT 1",
+            f"{C} g > 0 ORDER BY word LIMIT 1",
+            "SELECT id::text FROM c WHERE g > 0 ORDER BY id LIMIT 1",
+            "SELECT n * g FROM c WHERE g > 0 ORDER BY id LIMIT 1",
+        ],
     ),
     "materialized": (
         [
@@ -238,6 +287,7 @@ CASES = {
             "WITH x AS MATERIALIZED (SELECT word FROM c WHERE word ~ '^[0-9]+$') SELECT * FROM x WHERE word::int > 1",
             "WITH x AS (SELECT id FROM c LIMIT 3) SELECT * FROM x a, x b",
             "WITH x AS (DELETE FROM d RETURNING id) SELECT * FROM x",
+            "WITH x AS MATERIALIZED (SELECT * FROM c WHERE flag) SELECT id FROM x WHERE n * g > 1",
         ],
     ),
     "union_all": (
@@ -249,6 +299,7 @@ CASES = {
             "SELECT id FROM c UNION SELECT id FROM d",
             "SELECT 'c', n FROM c UNION SELECT 'd', id FROM d",
             f"{C} n IN (SELECT n FROM d UNION SELECT id FROM p ORDER BY 1 LIMIT 2)",
+            "SELECT 'c', id, 0 FROM c UNION SELECT 'd', must::real, id FROM d",
         ],
     ),
     "row_comparison": (
@@ -265,17 +316,21 @@ CASES = {
             "SELECT n AS g FROM c ORDER BY g DESC NULLS LAST",
             "SELECT p.id FROM p LEFT JOIN d ON d.p_id = p.id ORDER BY must DESC NULLS LAST",
             "SELECT g FROM c GROUP BY ROLLUP (g) ORDER BY g DESC NULLS LAST",
+            "SELECT CASE WHEN flag THEN NULL ELSE g END FROM c ORDER BY g DESC NULLS LAST",
         ],
     ),
     "deferred_join": (
         [
             "SELECT * FROM c WHERE flag OR g = 1 ORDER BY n DESC, id LIMIT 3 OFFSET 1 + 1",
             "SELECT c.id, name, d.n FROM c JOIN p ON p.id = c.p_id LEFT JOIN d ON d.id = c.loose ORDER BY c.n, 1 LIMIT 4 OFFSET 2 * 2",
+            "SELECT id, at::date, word FROM c ORDER BY at, id LIMIT 3 OFFSET 1 + 1",
+            "SELECT word, -n AS g FROM c ORDER BY (g), id LIMIT 3 OFFSET 1 + 1",
         ],
         [
             "SELECT * FROM c JOIN d ON d.id = c.loose ORDER BY c.id LIMIT 3 OFFSET 900",
             "SELECT * FROM p LEFT JOIN d ON d.p_id = p.id ORDER BY p.id LIMIT 3 OFFSET 900",
             "SELECT * FROM heap ORDER BY id LIMIT 3 OFFSET 900",
+            "SELECT word, 2 AS k FROM c ORDER BY k, id LIMIT 3 OFFSET 900",
         ],
     ),
 }  # fmt: skip

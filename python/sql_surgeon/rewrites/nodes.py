@@ -19,6 +19,7 @@ COMPARISONS: dict[type, str] = {
 MIRRORED = {"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 STATEMENTS = (exp.Select, exp.Update, exp.Delete, exp.Insert, exp.Merge)
 WRITES = STATEMENTS[1:]
+GROUPING_SETS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple)
 
 Sides = tuple[exp.Expr, str, exp.Expr]
 

@@ -53,8 +53,9 @@ def _parse_call(parser: Any, *arguments: Any, **keywords: Any) -> Any:
     whole = call = Postgres.Parser._parse_function_call(parser, *arguments, **keywords)
     while isinstance(call, _AROUND_A_CALL):
         call = call.this
-    if call and after and after.text == "(" and not isinstance(call, _NOT_CALLS):
+    if whole and call and after and after.text == "(" and not isinstance(call, _NOT_CALLS):
         call.meta["call"] = name.start
+        whole.meta["span"] = (name.start, parser._prev.end + 1)
     return whole
 
 

@@ -86,6 +86,12 @@ def can_fail(facts: Facts, *nodes: exp.Expr) -> bool:
 
 def source_can_fail(facts: Facts, source: Source) -> bool:
     """Reading more rows of a FROM item could raise an error, as it computes them."""
+    if source.can_fail is None:
+        source.can_fail = _computes_unsafely(facts, source)
+    return source.can_fail
+
+
+def _computes_unsafely(facts: Facts, source: Source) -> bool:
     relation = source.relation
     if relation and relation.kind == "v":
         try:

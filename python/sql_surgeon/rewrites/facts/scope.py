@@ -13,6 +13,7 @@ from sql_surgeon.database.schema import Table, ValueType
 from sql_surgeon.rewrites.facts.probes import Probes
 from sql_surgeon.rewrites.facts.sources import Reference, Scope, Source
 from sql_surgeon.rewrites.nodes import (
+    GROUPING_SETS,
     STATEMENTS,
     bare,
     cte_for,
@@ -30,7 +31,6 @@ from sql_surgeon.rewrites.nodes import (
 from sql_surgeon.rewrites.syntax import Declined, Syntax, require
 
 _SYSTEM_COLUMNS = ("tableoid", "ctid", "xmin", "xmax", "cmin", "cmax")
-_GROUPING_SETS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple)
 
 
 class Scopes:
@@ -130,7 +130,7 @@ class Scopes:
         ORDER BY and DISTINCT ON prefer an output to a FROM item's column, and GROUP BY does not.
         """
         clause = outermost(node).parent
-        while isinstance(clause, _GROUPING_SETS) and clause.find_ancestor(exp.Group):
+        while isinstance(clause, GROUPING_SETS) and clause.find_ancestor(exp.Group):
             clause = outermost(clause).parent
         if isinstance(clause, exp.Ordered | exp.Tuple):
             clause = clause.parent
@@ -197,7 +197,7 @@ class Scopes:
                 scope.simple = False
             scope.sources.append(source)
         group = node.args.get("group")
-        if not scope.simple or (group and group.find(*_GROUPING_SETS)):
+        if not scope.simple or (group and group.find(*GROUPING_SETS)):
             outer_joins = (
                 group
                 or not isinstance(node, exp.Select)

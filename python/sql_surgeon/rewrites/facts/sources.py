@@ -22,6 +22,7 @@ class Source:
     relation: Table | None = None  # the table or view that it names
     table: Table | None = None  # the same, if its constraints hold for every row that is read
     nullable: bool = False  # through an outer join or a grouping set
+    can_fail: bool | None = None  # once `failures` has found out
 
     @cached_property
     def names(self) -> list[str]:

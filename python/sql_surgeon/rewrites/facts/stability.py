@@ -61,10 +61,18 @@ def _without_locks(select: str) -> str:
 
 def is_repeatable(facts: Facts, *nodes: exp.Expr) -> bool:
     """The nodes give the same rows each time: no LIMIT, window or the like picks among ties."""
+    pending, seen = [(facts, node) for node in nodes], set[int]()
     try:
-        return all(_is_repeatable(facts, below) for node in nodes for below in node.walk())
+        while pending:
+            owner, part = pending.pop()
+            if id(part) not in seen:
+                seen.add(id(part))
+                for node in part.walk():
+                    require(not _picks_among_ties(owner, node))
+                    pending += _definitions(owner, node)
     except Declined:
         return False
+    return True
 
 
 def may_be_copied(facts: Facts, *nodes: exp.Expr) -> bool:
@@ -80,20 +88,21 @@ def may_be_copied(facts: Facts, *nodes: exp.Expr) -> bool:
     )
 
 
-def _is_repeatable(facts: Facts, node: exp.Expr) -> bool:
-    if isinstance(node, exp.Limit | exp.Fetch | exp.Offset | exp.Lock | exp.Window):
-        return isinstance(node.parent and node.parent.parent, exp.Exists)
+def _picks_among_ties(facts: Facts, node: exp.Expr) -> bool:
+    if isinstance(node, exp.Limit | exp.Fetch | exp.Offset):
+        return not isinstance(node.parent and node.parent.parent, exp.Exists)
     if isinstance(node, exp.Distinct):
-        return not node.args.get("on")
+        return bool(node.args.get("on"))
+    if routine := facts.routine(node):
+        return routine.aggregate and facts.built_in_name(node) not in _ORDERLESS
+    return isinstance(node, exp.Lock | exp.Window)
+
+
+def _definitions(facts: Facts, node: exp.Expr) -> list[tuple[Facts, exp.Expr]]:
+    """The query behind a CTE or a view that the node names, with the facts of its text."""
     if cte := cte_for(node):
-        return is_recursive(cte) or is_repeatable(facts, cte.this)
-    if isinstance(node, exp.Table):
-        sources = facts.scopes.around(node).sources
-        views = (s.relation for s in sources if s.node is node and s.relation)
-        return all(
-            is_repeatable(own := facts.of_view(view), own.root)
-            for view in views
-            if view.kind == "v"
-        )
-    routine = facts.routine(node)
-    return not (routine and routine.aggregate) or facts.built_in_name(node) in _ORDERLESS
+        return [(facts, cte.this)]
+    sources = facts.scopes.around(node).sources if isinstance(node, exp.Table) else []
+    named = (source.relation for source in sources if source.node is node and source.relation)
+    views = (facts.of_view(relation) for relation in named if relation.kind == "v")
+    return [(view, view.root) for view in views]

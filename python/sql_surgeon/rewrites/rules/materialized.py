@@ -8,7 +8,7 @@ from sqlglot import exp
 from sql_surgeon.plan.tree import Plan
 from sql_surgeon.rewrites.facts.failures import can_fail
 from sql_surgeon.rewrites.facts.stability import is_repeatable
-from sql_surgeon.rewrites.nodes import clauses, cte_for
+from sql_surgeon.rewrites.nodes import cte_for
 from sql_surgeon.rewrites.rewrite import Rewrite
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
@@ -29,11 +29,7 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     name = tokens[0].text
     if fenced:
         # Inlined, a reader's cast or division could reach rows that the CTE filters out.
-        joins = subject.root.find_all(exp.Join)
-        filters = [
-            *subject.root.find_all(exp.Where, exp.Having),
-            *(on for j in joins for on in clauses(j, "on")),
-        ]
+        filters = subject.root.find_all(exp.Where, exp.Join, exp.Having)
         require(not can_fail(subject, node.this, *filters))
         option, change = (
             "NOT MATERIALIZED " * (readers > 1),

@@ -11,6 +11,7 @@ from sql_surgeon.rewrites.facts.failures import can_fail
 from sql_surgeon.rewrites.facts.sources import Reference, Scope
 from sql_surgeon.rewrites.facts.stability import may_be_copied
 from sql_surgeon.rewrites.nodes import (
+    GROUPING_SETS,
     after_rows,
     bare,
     clauses,
@@ -29,6 +30,7 @@ from sql_surgeon.text.lexer import Edit
 from sql_surgeon.text.quoting import free_name, identifier
 
 _MOST_ARMS = 4
+_GROUPINGS = (exp.Group, *GROUPING_SETS)
 
 
 def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
@@ -90,20 +92,21 @@ def _moved_outside(subject: Subject, scope: Scope, alias: str) -> tuple[str, lis
 
 
 def _relies_on_a_key(subject: Subject, scope: Scope) -> bool:
-    """It groups by a table's key and shows other columns, which a subquery would not allow."""
+    """It shows a column that is not grouped, which only a real table's primary key allows."""
     select = scope.node
-    items = [column for group in clauses(select, "group") for column in group.expressions]
-    keys = [key for item in items if isinstance(key := subject.scopes.output_for(item), exp.Column)]
-    grouped = set(map(subject.resolve, keys))
-    keyed = [source for source in scope.sources if subject.is_total_order(source, keys)]
-    if not keyed:
+    groups = clauses(select, "group")
+    if not groups:
         return False
-    calls = [whole_call(call) for call in subject.aggregates(*after_rows(select))]
+    items = groups[0].walk(prune=lambda node: not isinstance(node, _GROUPINGS))
+    keys = [subject.scopes.output_for(item) for item in items if not isinstance(item, _GROUPINGS)]
+    grouped = {subject.resolve(key) for key in keys if isinstance(key, exp.Column)}
+    calls = map(whole_call, subject.aggregates(*after_rows(select)))
+    covers = [call for call in calls if not isinstance(call, exp.Window)]
+    covers += [node for part in after_rows(select) for node in part.walk() if node in keys]
     shown = subject.output_columns(scope) | {
         column
         for part in after_rows(select)
         for node, column in subject.scopes.free_columns(part)
-        if column.name != "*"
-        if not any(is_within(node, call) for call in calls if not isinstance(call, exp.Window))
+        if column.name != "*" and not any(is_within(node, cover) for cover in covers)
     }
-    return any(column.source in keyed for column in shown - grouped)
+    return any(column.source in scope.sources for column in shown - grouped)
