@@ -78,7 +78,7 @@ class Expressions:
 
     def moment(self):
         day = self.pick(*DAYS)
-        clock = self.maybe(lambda: self.pick(" 00:00:00", " 13:00", "T00:00:00Z", " 00:00+09", " 00:00-05"))  # fmt: skip
+        clock = self.pick("", "", "", " 00:00:00", " 13:00", "T00:00:00Z", " 00:00-05", " 09:00+14", " 11:00+14", " 20:00-11")  # fmt: skip
         text = self.pick(day + clock, day + clock, day + clock, "2024-02-29T23:00:00Z", "2024-02-29T15:00:00Z")  # fmt: skip
         kind = self.pick("date", "timestamp", "timestamptz")
         return self.pick(

@@ -88,12 +88,12 @@ class Statements(Expressions):
     def name(self):
         return self.pick("at", "zoned", "n", "m", '"Group"', "id", "term", "amount", "word")
 
-    def having(self, scope):
+    def having(self, scope, one_in=4):
         def outer_aggregate():
             call = self.pick("sum({})", "count({})", '"Total"({})').format(self.of(self.pick(*scope), "n", "m"))  # fmt: skip
-            return f"EXISTS (SELECT FROM shop s WHERE s.id + 2 < {call})"
+            return f"EXISTS (SELECT FROM shop s WHERE s.id < {call})"
 
-        return self.maybe(lambda: f" HAVING {self.pick('count(*) > 1', outer_aggregate, outer_aggregate)}", 4)  # fmt: skip
+        return self.maybe(lambda: f" HAVING {self.pick('count(*) > 1', outer_aggregate, outer_aggregate)}", one_in)  # fmt: skip
 
     # Statements
 
@@ -170,7 +170,7 @@ class Statements(Expressions):
         extreme = f"{self.pick('max', 'min')}({self.column(scope, *SORTABLE[:-1])})"
         value = self.pick(extreme, extreme, lambda: self.aggregate(scope))
         grouping = self.pick(key, key, key, "1", f"ROLLUP ({key})")
-        return f"SELECT {key}, {value} FROM {rows}{self.where(scope, 3)} GROUP BY {grouping}{self.having(scope)}"
+        return f"SELECT {key}, {value} FROM {rows}{self.where(scope, 3)} GROUP BY {grouping}{self.having(scope, 2)}"
 
     def totals(self):
         """A parent, with aggregates of its children."""

@@ -19,6 +19,7 @@ COMPARISONS: dict[type, str] = {
 MIRRORED = {"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 STATEMENTS = (exp.Select, exp.Update, exp.Delete, exp.Insert, exp.Merge)
 WRITES = STATEMENTS[1:]
+AFTER_ROWS = ("expressions", "distinct", "group", "having", "windows", "order")
 GROUPING_SETS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple)
 
 Sides = tuple[exp.Expr, str, exp.Expr]
@@ -144,7 +145,7 @@ def clauses(select: exp.Expr, *names: str) -> list[exp.Expr]:
 
 def after_rows(select: exp.Expr) -> list[exp.Expr]:
     """The parts of a SELECT that read the rows which its FROM and WHERE give."""
-    return clauses(select, "expressions", "distinct", "group", "having", "windows", "order")
+    return clauses(select, *AFTER_ROWS)
 
 
 def from_items(statement: exp.Expr) -> list[tuple[exp.Expr, exp.Join | None]]:
@@ -199,6 +200,16 @@ def has_plain_from(statement: exp.Expr) -> bool:
 
 def is_recursive(cte: exp.CTE) -> bool:
     return any(cte_for(table) is cte for table in cte.find_all(exp.Table))
+
+
+def readers_of(cte: exp.Expr) -> int:
+    return sum(cte_for(table) is cte for table in cte.root().find_all(exp.Table))
+
+
+def is_materialized(cte: exp.Expr) -> bool:
+    """It is worked out once, on its own, by request or because it has several readers."""
+    stated = cte.args.get("materialized")
+    return readers_of(cte) > 1 if stated is None else bool(stated)
 
 
 def is_locked(select: exp.Expr) -> bool:

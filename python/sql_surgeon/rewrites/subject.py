@@ -4,16 +4,24 @@ from collections.abc import Collection, Iterable
 
 from sqlglot import exp
 
-from sql_surgeon.rewrites.facts.expressions import Facts
+from sql_surgeon.rewrites.facts.expressions import Facts, whole_call
 from sql_surgeon.rewrites.facts.sources import Reference, Scope, Source
-from sql_surgeon.rewrites.nodes import STATEMENTS, Sides, bare, clause_of, clauses, sides
+from sql_surgeon.rewrites.nodes import (
+    AFTER_ROWS,
+    STATEMENTS,
+    Sides,
+    after_rows,
+    bare,
+    clause_of,
+    clauses,
+    is_within,
+    sides,
+)
 from sql_surgeon.rewrites.syntax import Declined, Span, require
 from sql_surgeon.text.lexer import Edit
 from sql_surgeon.text.quoting import free_name, identifier
 from sql_surgeon.trials.baseline import Baseline
 from sql_surgeon.trials.session import Session
-
-_AFTER_GROUPING = ("expressions", "distinct", "group", "having", "windows", "order")
 
 
 class Subject(Facts):
@@ -59,9 +67,9 @@ class Subject(Facts):
     def require_free_standing(self, node: exp.Expr) -> None:
         """Declines if the node may have to match an expression in GROUP BY or DISTINCT."""
         statement = node.find_ancestor(*STATEMENTS)
-        if statement and clauses(statement, "group", "distinct"):
-            in_aggregate = node.find_ancestor(exp.Filter, *STATEMENTS) is not statement
-            require(in_aggregate or clause_of(node) not in _AFTER_GROUPING)
+        if statement and clauses(statement, "group", "distinct") and clause_of(node) in AFTER_ROWS:
+            calls = map(whole_call, self.aggregates(*after_rows(statement)))
+            require(any(is_within(node, c) and not isinstance(c, exp.Window) for c in calls))
 
     def equated(self, test: exp.Expr, side: Collection[Source]) -> tuple[Reference, Reference]:
         """The two columns of an equality: one of `side`, and then one from elsewhere."""

@@ -6,7 +6,14 @@ from sqlglot import exp
 
 from sql_surgeon.rewrites.facts.expressions import Facts
 from sql_surgeon.rewrites.facts.failures import can_fail
-from sql_surgeon.rewrites.nodes import WRITES, clauses, cte_for, has_only, is_recursive, is_within
+from sql_surgeon.rewrites.nodes import (
+    WRITES,
+    clauses,
+    cte_for,
+    has_only,
+    is_materialized,
+    is_within,
+)
 from sql_surgeon.rewrites.syntax import Declined, require
 from sql_surgeon.text.lexer import Edit, Kind, Token, significant, spliced
 
@@ -59,7 +66,7 @@ def _without_locks(select: str) -> str:
     return spliced(select, edits)
 
 
-def is_repeatable(facts: Facts, *nodes: exp.Expr) -> bool:
+def is_repeatable(facts: Facts, *nodes: exp.Expr, through_ctes: bool = True) -> bool:
     """The nodes give the same rows each time: no LIMIT, window or the like picks among ties."""
     pending, seen = [(facts, node) for node in nodes], set[int]()
     try:
@@ -69,7 +76,8 @@ def is_repeatable(facts: Facts, *nodes: exp.Expr) -> bool:
                 seen.add(id(part))
                 for node in part.walk():
                     require(not _picks_among_ties(owner, node))
-                    pending += _definitions(owner, node)
+                    if through_ctes or owner is not facts or not cte_for(node):
+                        pending += _definitions(owner, node)
     except Declined:
         return False
     return True
@@ -78,14 +86,14 @@ def is_repeatable(facts: Facts, *nodes: exp.Expr) -> bool:
 def may_be_copied(facts: Facts, *nodes: exp.Expr) -> bool:
     """The query stays the same with two copies of the nodes.
 
-    A CTE that gains a reader is materialized, and so is computed for all its rows.
+    A CTE that gains a reader is materialized. So both see the same rows, but all are computed.
     """
-    tables = (table for node in nodes for table in node.find_all(exp.Table))
-    return is_repeatable(facts, *nodes) and not any(
-        is_within(table, cte) or (not is_recursive(cte) and can_fail(facts, cte.this))
-        for table in tables
-        if (cte := cte_for(table))
-    )
+    for table in (table for node in nodes for table in node.find_all(exp.Table)):
+        if cte := cte_for(table):
+            gains_a_fence = not is_materialized(cte) and can_fail(facts, cte.this)
+            if is_within(table, cte) or cte.args.get("materialized") is False or gains_a_fence:
+                return False
+    return is_repeatable(facts, *nodes, through_ctes=False)
 
 
 def _picks_among_ties(facts: Facts, node: exp.Expr) -> bool:

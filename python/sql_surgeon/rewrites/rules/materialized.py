@@ -8,7 +8,7 @@ from sqlglot import exp
 from sql_surgeon.plan.tree import Plan
 from sql_surgeon.rewrites.facts.failures import can_fail
 from sql_surgeon.rewrites.facts.stability import is_repeatable
-from sql_surgeon.rewrites.nodes import cte_for
+from sql_surgeon.rewrites.nodes import is_materialized, readers_of
 from sql_surgeon.rewrites.rewrite import Rewrite
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
@@ -20,19 +20,16 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     require(isinstance(node, exp.CTE) and isinstance(node.this, exp.Query))
     require(node.parent and not node.parent.args.get("recursive"))
     require(is_repeatable(subject, node.this))
-    readers = sum(cte_for(table) is node for table in subject.root.find_all(exp.Table))
-    stated = node.args.get("materialized")
-    fenced = readers > 1 if stated is None else stated
     tokens = subject.tokens_in(node)
     keyword = next(at for at, token in enumerate(tokens) if token.word == "as")
     opening = next(token for token in tokens[keyword:] if token.text == "(")
     name = tokens[0].text
-    if fenced:
+    if is_materialized(node):
         # Inlined, a reader's cast or division could reach rows that the CTE filters out.
         filters = subject.root.find_all(exp.Where, exp.Join, exp.Having)
         require(not can_fail(subject, node.this, *filters))
         option, change = (
-            "NOT MATERIALIZED " * (readers > 1),
+            "NOT MATERIALIZED " if readers_of(node) > 1 else "",
             f"Lets the planner inline {name}, and push filters into it.",
         )
     else:

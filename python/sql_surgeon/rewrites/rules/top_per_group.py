@@ -17,6 +17,7 @@ from sql_surgeon.rewrites.nodes import (
     has_only,
     integer,
     outermost,
+    readers_of,
     subquery,
 )
 from sql_surgeon.rewrites.rewrite import Rewrite
@@ -63,5 +64,5 @@ def _body(subject: Subject, source: Source) -> exp.Select:
     if isinstance(source.node, exp.Subquery):
         return subquery(source.node.this)
     cte = cte_for(source.node)
-    require(cte and sum(cte_for(table) is cte for table in subject.root.find_all(exp.Table)) == 1)
+    require(cte and readers_of(cte) == 1)
     return subquery(cte and cte.this)
