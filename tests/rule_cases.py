@@ -161,6 +161,7 @@ CASES = {
             "SELECT (SELECT avg(10 / (n + 1)) FROM d WHERE d.p_id = p.id) FROM p",
             "SELECT (SELECT array_agg(n) FROM d WHERE d.p_id = p.id) FROM p",
             "SELECT (SELECT sum(n * must) FROM d WHERE d.p_id = p.id) FROM p",
+            "SELECT ARRAY((SELECT max(n) FROM d WHERE d.p_id = p.id)) FROM p",
             "SELECT (SELECT max(-n) FROM d WHERE d.p_id = p.id) FROM p",
             "SELECT (SELECT sum(ratio) FROM c WHERE c.p_id = p.id) FROM p",
             "SELECT (SELECT count(*) FROM c WHERE c.p_id = p.id AND day + 1 > now()) FROM p",

@@ -231,7 +231,7 @@ def subquery(node: exp.Expr | None) -> exp.Select:
 def is_scalar_subquery(node: exp.Expr) -> bool:
     """A subquery, with all its brackets, that stands for one value."""
     whole = outermost(node)
-    holders = exp.Exists | exp.Any | exp.All | exp.Subquery | exp.SetOperation | exp.CTE
+    holders = exp.Exists | exp.Any | exp.All | exp.Array | exp.Subquery | exp.SetOperation | exp.CTE
     in_from = (
         isinstance(whole.parent, exp.From | exp.Join | exp.Lateral) and whole.arg_key == "this"
     )
