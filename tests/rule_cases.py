@@ -281,11 +281,13 @@ CASES = {
     "materialized": (
         [
             "WITH x AS MATERIALIZED (SELECT * FROM c) SELECT id FROM x WHERE n = 1",
+            "WITH x AS MATERIALIZED (SELECT g, count(*) FROM c GROUP BY 1 UNION SELECT DISTINCT n, 1 FROM d) SELECT * FROM x WHERE g = 1",
             "WITH x AS (SELECT id, g FROM c) SELECT a.id FROM x a JOIN x b ON b.id = a.g",
             "WITH x (k) AS (SELECT n FROM c WHERE flag) SELECT (SELECT count(*) FROM x WHERE k > p.id) FROM p",
         ],
         [
             "WITH x AS MATERIALIZED (SELECT word FROM c WHERE word ~ '^[0-9]+$') SELECT * FROM x WHERE word::int > 1",
+            "WITH x AS MATERIALIZED (SELECT price, count(*) FROM d GROUP BY 1) SELECT * FROM x WHERE price::text = '1.0'",
             "WITH x AS (SELECT id FROM c LIMIT 3) SELECT * FROM x a, x b",
             "WITH x AS (DELETE FROM d RETURNING id) SELECT * FROM x",
             "WITH x AS MATERIALIZED (SELECT * FROM c WHERE flag) SELECT id FROM x WHERE n * g > 1",

@@ -248,6 +248,15 @@ class Statements(Expressions):
         self.order_decides_errors |= not fence
         return f"WITH {name} AS {fence}({body}) {main}"
 
+    def grouped_cte(self):
+        """Inlining it moves the reader's filter below the grouping."""
+        table, name = self.table(), self.pick(*GROUPS)
+        key = self.column([table], name)
+        body = f"SELECT {key} AS k, count(*) AS n FROM {table.sql} GROUP BY 1"
+        test = self.pick("n > 1", "k IS NOT NULL", "length(k::text) < 4", "length(k::text) > 5")
+        self.picks_among_equals = True
+        return f"WITH x AS MATERIALIZED ({body}) SELECT * FROM x WHERE {test}"
+
     def looked_up(self):
         scope, rows = self.joined(self.pick(0, 0, 1))
         values = self.pick(
@@ -278,7 +287,7 @@ class Statements(Expressions):
 
 SHAPES = (
     "tested", "first_few", "filtered", "either", "page", "grouped", "totals", "distinct", "first_of_group", "numbered",
-    "united", "with_cte", "looked_up", "write",
+    "united", "with_cte", "grouped_cte", "looked_up", "write",
 )  # fmt: skip
 
 

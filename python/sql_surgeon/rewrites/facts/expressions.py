@@ -83,11 +83,6 @@ class Facts(Syntax):
         types = self.type_name(other), UNKNOWN
         return self.probes.parameter_types(f"SELECT $1 {symbol} $2", types)[1]
 
-    def parameter_type(self, node: exp.Expr) -> str | None:
-        if isinstance(node, exp.Parameter):
-            return self.query.types[int(node.name) - 1]
-        return None
-
     def query_columns(self, query: exp.Expr) -> list[ValueType]:
         """The type of each column of a subquery or of the whole query."""
         select = self.probes.in_context(self.query_text(query), query)

@@ -124,6 +124,12 @@ class Scopes:
             raise Declined
         return found[0]
 
+    def group_keys(self, select: exp.Expr) -> list[exp.Expr]:
+        """What a SELECT groups by, in all its grouping sets."""
+        holders, group = (exp.Group, *GROUPING_SETS), select.args.get("group")
+        items = group.walk(prune=lambda node: not isinstance(node, holders)) if group else ()
+        return [self.output_for(item) for item in items if not isinstance(item, holders)]
+
     def named_output(self, node: exp.Expr) -> exp.Expr | None:
         """The item of the select list that a bare name in ORDER BY, GROUP BY or DISTINCT ON means.
 

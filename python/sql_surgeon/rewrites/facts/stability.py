@@ -4,6 +4,7 @@ from itertools import pairwise
 
 from sqlglot import exp
 
+from sql_surgeon.database.schema import ValueType
 from sql_surgeon.rewrites.facts.expressions import Facts
 from sql_surgeon.rewrites.facts.failures import can_fail
 from sql_surgeon.rewrites.nodes import (
@@ -99,11 +100,20 @@ def may_be_copied(facts: Facts, *nodes: exp.Expr) -> bool:
 def _picks_among_ties(facts: Facts, node: exp.Expr) -> bool:
     if isinstance(node, exp.Limit | exp.Fetch | exp.Offset):
         return not isinstance(node.parent and node.parent.parent, exp.Exists)
-    if isinstance(node, exp.Distinct):
-        return bool(node.args.get("on"))
+    if isinstance(node, exp.Distinct) and node.args.get("on"):
+        return True
+    if isinstance(node, exp.Select | exp.SetOperation):
+        return not all(key.equal_means_identical for key in _grouping_types(facts, node))
     if routine := facts.routine(node):
         return routine.aggregate and facts.built_in_name(node) not in _ORDERLESS
     return isinstance(node, exp.Lock | exp.Window)
+
+
+def _grouping_types(facts: Facts, query: exp.Expr) -> list[ValueType]:
+    """The types by which a query merges rows. Of 1.0 and 1.00, it then keeps either."""
+    if query.args.get("distinct") or isinstance(query, exp.Except | exp.Intersect):
+        return facts.query_columns(query)
+    return [facts.type_of(key) for key in facts.scopes.group_keys(query)]
 
 
 def _definitions(facts: Facts, node: exp.Expr) -> list[tuple[Facts, exp.Expr]]:

@@ -11,7 +11,6 @@ from sql_surgeon.rewrites.facts.failures import can_fail
 from sql_surgeon.rewrites.facts.sources import Reference, Scope
 from sql_surgeon.rewrites.facts.stability import may_be_copied
 from sql_surgeon.rewrites.nodes import (
-    GROUPING_SETS,
     after_rows,
     bare,
     clauses,
@@ -30,7 +29,6 @@ from sql_surgeon.text.lexer import Edit
 from sql_surgeon.text.quoting import free_name, identifier
 
 _MOST_ARMS = 4
-_GROUPINGS = (exp.Group, *GROUPING_SETS)
 
 
 def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
@@ -94,11 +92,9 @@ def _moved_outside(subject: Subject, scope: Scope, alias: str) -> tuple[str, lis
 def _relies_on_a_key(subject: Subject, scope: Scope) -> bool:
     """It shows a column that is not grouped, which only a real table's primary key allows."""
     select = scope.node
-    groups = clauses(select, "group")
-    if not groups:
+    keys = subject.scopes.group_keys(select)
+    if not keys:
         return False
-    items = groups[0].walk(prune=lambda node: not isinstance(node, _GROUPINGS))
-    keys = [subject.scopes.output_for(item) for item in items if not isinstance(item, _GROUPINGS)]
     grouped = {subject.resolve(key) for key in keys if isinstance(key, exp.Column)}
     calls = map(whole_call, subject.aggregates(*after_rows(select)))
     covers = [call for call in calls if not isinstance(call, exp.Window)]
