@@ -103,7 +103,7 @@ CASES = {
             f"{C} at - interval '1 month' <= timestamp '2024-02-29'",
             f"{C} now() - due < interval '25 hours'",
         ],
-        [f"{C} now() - due < interval '12 months'", f"{C} at + interval '1 day' > due"],
+        [f"{C} now() - due < interval '12 months'", f"{C} at + interval '1 day' > due", f"{C} timestamp '294276-12-31' - due < interval '1 hour'"],
     ),
     "text_cast": (
         [f"{C} n::text = '42'", f"{C} CAST(n AS text) IN ('-3', '0')", f"{C} token::text = '00000000-0000-0000-0000-00000000000a'"],

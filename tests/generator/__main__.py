@@ -38,6 +38,8 @@ def main():
             if comparer.fired.total() >= arguments.rewrites:
                 break
             comparer.explore(shape, _BATCH, f"{arguments.seed} {batch}", report)
+            if shape == SHAPES[-1]:
+                print(f"{comparer.fired.total():,} rewrites so far", file=sys.stderr)
     print(f"{'rule':24}rewrites  differences")
     for rule in dict.fromkeys([*RULE_NAMES, *differences]):
         print(f"{rule:24}{comparer.fired[rule]:8,}{differences[rule]:13,}")

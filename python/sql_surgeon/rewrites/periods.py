@@ -65,9 +65,9 @@ def clock_margin(subject: Subject, *types: str) -> tuple[int, str]:
 
 
 def require_in_range(subject: Subject, value: exp.Expr, bound: str) -> None:
-    """A bound beside a value at the end of time would overflow."""
+    """Declines on a value near an end of time, where a bound or a difference could overflow."""
     if subject.is_literal(value):
-        subject.probes.value(bound)
+        subject.probes.value(f"{bound} - interval '1 year' + interval '100000 years'")
 
 
 def begins(day: date, unit: str) -> bool:
