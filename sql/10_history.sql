@@ -40,10 +40,14 @@ CREATE TABLE surgeon.diagnoses (
     prompt_tokens bigint,
     completion_tokens bigint,
     model_ms double precision,
-    model_error text
+    model_error text,
+    fingerprint text,
+    conclusion text CHECK (conclusion IN ('advised', 'already_fast', 'nothing_helps', 'undecided')),
+    note_codes text[],
+    undo_sql text
 );
 CREATE INDEX ON surgeon.diagnoses (owner, id);
-COMMENT ON TABLE surgeon.diagnoses IS 'One row for each call of diagnose() or analyze_plan(). A role sees its own.';
+COMMENT ON TABLE surgeon.diagnoses IS 'One row for each call of diagnose(), try_fix() or analyze_plan(). A role sees its own.';
 COMMENT ON SEQUENCE surgeon.diagnoses_id_seq IS 'Numbers the diagnoses.';
 COMMENT ON COLUMN surgeon.diagnoses.explain_after IS 'The plan with the advice applied.';
 COMMENT ON COLUMN surgeon.diagnoses.cost_after IS 'The planner''s cost on the real tables with the advice applied.';
@@ -51,6 +55,9 @@ COMMENT ON COLUMN surgeon.diagnoses.ms_after IS 'Only if timed on the real table
 COMMENT ON COLUMN surgeon.diagnoses.elapsed_ms IS 'How long the diagnosis itself took.';
 COMMENT ON COLUMN surgeon.diagnoses.model IS 'The language model that was consulted, as its reply names it.';
 COMMENT ON COLUMN surgeon.diagnoses.model_error IS 'The kind of failure that ended the consultation, such as timeout or truncated.';
+COMMENT ON COLUMN surgeon.diagnoses.fingerprint IS 'The same for every execution of a statement, whatever its values.';
+COMMENT ON COLUMN surgeon.diagnoses.conclusion IS 'advised, already_fast, nothing_helps or undecided. NULL in the rows of version 0.1.0.';
+COMMENT ON COLUMN surgeon.diagnoses.note_codes IS 'The code of each of the notes, in their order.';
 
 CREATE TABLE surgeon.findings (
     diagnosis_id bigint REFERENCES surgeon.diagnoses ON DELETE CASCADE,
@@ -76,11 +83,15 @@ CREATE TABLE surgeon.recommendations (
     sql text NOT NULL,
     relation text,
     bytes bigint,
-    source text NOT NULL CHECK (source IN ('rules', 'model')),
+    source text NOT NULL CHECK (source IN ('rules', 'model', 'user')),
+    change jsonb,
+    undo text[],
     PRIMARY KEY (diagnosis_id, position)
 );
 COMMENT ON TABLE surgeon.recommendations IS 'The statements that each diagnosis advises, in the order to run them.';
 COMMENT ON COLUMN surgeon.recommendations.bytes IS 'The size of an index, on its first statement.';
+COMMENT ON COLUMN surgeon.recommendations.change IS 'The change that the statement is part of, as a value: its type, table and definition.';
+COMMENT ON COLUMN surgeon.recommendations.undo IS 'The statements that take the change back, on its main statement.';
 
 CREATE TABLE surgeon.attempts (
     diagnosis_id bigint REFERENCES surgeon.diagnoses ON DELETE CASCADE,
@@ -93,11 +104,13 @@ CREATE TABLE surgeon.attempts (
     feedback text,
     cost double precision,
     adopted boolean NOT NULL,
+    statements text[],
     PRIMARY KEY (diagnosis_id, position)
 );
 COMMENT ON TABLE surgeon.attempts IS 'Each round of a model''s advice, as it was proposed. Only surgeon.recommendations is fit to run.';
 COMMENT ON COLUMN surgeon.attempts.results IS 'What PostgreSQL showed of each proposal.';
 COMMENT ON COLUMN surgeon.attempts.cost IS 'The planner''s cost with the part of the attempt that was verified.';
+COMMENT ON COLUMN surgeon.attempts.statements IS 'What it proposed besides indexes and a rewrite.';
 
 -- The history holds queries' literals, so a role sees its own rows only.
 ALTER TABLE surgeon.diagnoses ENABLE ROW LEVEL SECURITY;

@@ -66,12 +66,12 @@ BEGIN
         jsonb_populate_record(NULL::surgeon.findings, item);
 
     INSERT INTO surgeon.recommendations
-    SELECT diagnosis.id, place, kind, evidence, message, sql, relation, bytes, source
+    SELECT diagnosis.id, place, kind, evidence, message, sql, relation, bytes, source, change, undo
     FROM jsonb_array_elements(document -> 'recommendations') WITH ORDINALITY AS items (item, place),
         jsonb_populate_record(NULL::surgeon.recommendations, item);
 
     INSERT INTO surgeon.attempts
-    SELECT diagnosis.id, place, recommendations, indexes, rewrite, results, verdict, feedback, cost, adopted
+    SELECT diagnosis.id, place, recommendations, indexes, rewrite, results, verdict, feedback, cost, adopted, statements
     FROM jsonb_array_elements(document -> 'attempts') WITH ORDINALITY AS items (item, place),
         jsonb_populate_record(NULL::surgeon.attempts, item);
     RETURN diagnosis.id;

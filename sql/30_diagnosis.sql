@@ -18,6 +18,26 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION surgeon.diagnose_json IS 'The same as diagnose(), as one JSON record with the plans.';
 
+CREATE FUNCTION surgeon.try_fix(
+    query text, statements text[] DEFAULT '{}', rewrite text DEFAULT NULL, options jsonb DEFAULT '{}'
+) RETURNS TABLE (id bigint, kind text, evidence text, message text, sql text)
+BEGIN ATOMIC
+    SELECT * FROM jsonb_to_recordset(
+        surgeon._call('diagnosis.try_fix', json_build_array(query, ARRAY(SELECT unnest(statements)), rewrite, options::text))
+    ) AS rows (id bigint, kind text, evidence text, message text, sql text);
+END;
+COMMENT ON FUNCTION surgeon.try_fix IS 'Whether your own statements and rewrite make a query faster, with the rows of diagnose(). Applies nothing.';
+
+CREATE FUNCTION surgeon.try_fix_json(
+    query text, statements text[] DEFAULT '{}', rewrite text DEFAULT NULL, options jsonb DEFAULT '{}'
+) RETURNS jsonb
+BEGIN ATOMIC
+    SELECT surgeon._call(
+        'diagnosis.try_fix_json', json_build_array(query, ARRAY(SELECT unnest(statements)), rewrite, options::text)
+    );
+END;
+COMMENT ON FUNCTION surgeon.try_fix_json IS 'The same as try_fix(), as one JSON record with the plans.';
+
 CREATE FUNCTION surgeon.analyze_plan(plan text, options jsonb DEFAULT '{}')
 RETURNS TABLE (id bigint, kind text, evidence text, message text, sql text)
 BEGIN ATOMIC
@@ -37,6 +57,14 @@ BEGIN
         RAISE no_data_found USING
             MESSAGE = 'you have no diagnosis' || coalesce(' with id ' || wanted, ''),
             HINT = 'surgeon.diagnose() makes one, and surgeon.diagnoses lists yours.';
+    END IF;
+    -- Version 0.1.0 stored no conclusion, no undo, and a script that ran even a query that writes.
+    IF diagnosis.conclusion IS NULL AND diagnosis.optimized_sql IS NOT NULL THEN
+        diagnosis := jsonb_populate_record(diagnosis, surgeon._call('report.earlier_scripts', json_build_array(
+            diagnosis,
+            ARRAY(SELECT sql FROM surgeon.recommendations
+                  WHERE diagnosis_id = diagnosis.id AND kind <> 'rewrite' ORDER BY position)
+        )));
     END IF;
     RETURN diagnosis;
 END
@@ -58,11 +86,18 @@ END
 $$;
 COMMENT ON FUNCTION surgeon.script IS 'The script of a diagnosis: set-up to run once, then the query. By default, of your latest.';
 
+CREATE FUNCTION surgeon.undo_script(id bigint DEFAULT NULL) RETURNS text
+BEGIN ATOMIC
+    -- script() raises the error for a diagnosis that has none.
+    SELECT coalesce((surgeon._diagnosis(id)).undo_sql, surgeon.script(id));
+END;
+COMMENT ON FUNCTION surgeon.undo_script IS 'The script that takes back what script() sets up. By default, of your latest diagnosis.';
+
 CREATE VIEW surgeon.diagnosis_figures AS
 SELECT id, created_at, owner, status, sqlstate, verdict, retry_count, cost_before, cost_after, ms_before, ms_after,
        elapsed_ms, cardinality(issues) AS issues,
        (SELECT sum(bytes)::bigint FROM surgeon.recommendations WHERE diagnosis_id = id) AS index_bytes,
-       model, prompt_tokens, completion_tokens, model_ms, model_error
+       model, prompt_tokens, completion_tokens, model_ms, model_error, fingerprint, conclusion
 FROM surgeon.diagnoses;
 COMMENT ON VIEW surgeon.diagnosis_figures IS 'The figures of every role''s diagnoses, without their text, for dashboards.';
 
@@ -86,4 +121,5 @@ COMMENT ON FUNCTION surgeon.purge IS 'Deletes the diagnoses that you can see and
 INSERT INTO surgeon._privileges VALUES
     ('usage', 'EXECUTE ON FUNCTION surgeon.diagnose, surgeon.diagnose_json, surgeon.analyze_plan, '
         'surgeon._diagnosis, surgeon.script, surgeon.purge'),
+    ('usage', 'EXECUTE ON FUNCTION surgeon.try_fix, surgeon.try_fix_json, surgeon.undo_script'),
     ('read', 'SELECT ON surgeon.diagnosis_figures');

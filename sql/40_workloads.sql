@@ -43,8 +43,20 @@ BEGIN ATOMIC
             WHERE (q.workload, q.name, q.owner) = (load_workload.workload, files.name, current_user)
         ) stored;
 END;
-COMMENT ON FUNCTION surgeon.load_workload IS 'Stores each .sql file of a folder on the server as a query, and counts them.';
+COMMENT ON FUNCTION surgeon.load_workload(text, text) IS 'Stores each .sql file of a folder on the server as a query, and counts them.';
+
+-- Beside the other, as a third argument with a default would make earlier dumps' grants fail.
+CREATE FUNCTION surgeon.load_workload(workload text, directory text, encoding text) RETURNS bigint
+BEGIN ATOMIC
+    SELECT count(surgeon.add_query(workload, name, query, coalesce(stored.weight, 1)))
+    FROM jsonb_each_text(surgeon._call('workload_files.read', json_build_array(directory, encoding))) AS files (name, query),
+        LATERAL (
+            SELECT min(q.weight) AS weight FROM surgeon.workload_queries q
+            WHERE (q.workload, q.name, q.owner) = (load_workload.workload, files.name, current_user)
+        ) stored;
+END;
+COMMENT ON FUNCTION surgeon.load_workload(text, text, text) IS 'The same, for files in the named encoding.';
 
 INSERT INTO surgeon._privileges VALUES
-    ('usage', 'EXECUTE ON FUNCTION surgeon.add_query, surgeon.load_workload'),
+    ('usage', 'EXECUTE ON FUNCTION surgeon.add_query, surgeon.load_workload(text, text), surgeon.load_workload(text, text, text)'),
     ('usage', 'SELECT, INSERT, UPDATE, DELETE ON surgeon.workload_queries');

@@ -61,6 +61,6 @@ CREATE FUNCTION engine(what text, query text, other text) RETURNS jsonb LANGUAGE
             return json.dumps([verdict.rows.name, f"{verdict.detail}: {verdict.error}"])
         rules = [rule for rule in engine.RULES if rule.__name__.endswith("." + other)]
         found = rewrite.compatible(engine.find_rewrites(s, original, rules))
-        assert not [note for note in s.notes if "could not read" in note], s.notes
+        assert not [note for note in s.notes if note.code == "rule_failed"], s.notes
         return json.dumps([rewrite.applied(original.query, found).sql, all(r.proven for r in found)] if found else None)
 $$;

@@ -15,7 +15,13 @@ NAME = "scripted-1"
 PROMPT_TOKENS, COMPLETION_TOKENS = 100, 7
 _DEFAULTS = {
     "identify": {"bottlenecks": []},
-    "advise": {"indexes": [], "rewrite": "", "rewrite_summary": "", "recommendations": []},
+    "advise": {
+        "indexes": [],
+        "statements": [],
+        "rewrite": "",
+        "rewrite_summary": "",
+        "recommendations": [],
+    },
     "review": {"verdict": "pass", "feedback": ""},
     "write": {"sql": ""},
     "repair": {"sql": ""},

@@ -1,6 +1,7 @@
 """A user at a psql prompt, for tests to speak through."""
 
 import json
+import subprocess
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
@@ -34,6 +35,14 @@ class Result:
     @property
     def notes(self):
         return self.text("note")
+
+    @property
+    def codes(self):
+        return self.record.note_codes
+
+    @property
+    def conclusion(self):
+        return self.record.conclusion
 
     @property
     def error(self):
@@ -111,6 +120,19 @@ class User:
         sql = "SELECT * FROM surgeon.diagnose(%s, %s, %s, %s)"
         return self._result(self.rows(sql, query, ddl, run_benchmark, json.dumps(options)))
 
+    def try_fix(self, query, *statements, rewrite=None, **options):
+        sql = "SELECT * FROM surgeon.try_fix(%s, %s, %s, %s)"
+        return self._result(self.rows(sql, query, list(statements), rewrite, json.dumps(options)))
+
+    def psql(self, script):
+        """Runs a script in a new session, as `psql -f` would, and gives what it printed."""
+        command = ["psql", "-XAtq", "-v", "ON_ERROR_STOP=1", "-U", self.role, self.database]
+        done = subprocess.run(
+            command, input=script, env=self.cluster.environment, text=True, capture_output=True
+        )
+        assert done.returncode == 0, f"{done.stderr}\n{script}"
+        return done.stdout
+
     def analyze_plan(self, plan):
         return self._result(self.rows("SELECT * FROM surgeon.analyze_plan(%s)", plan))
 
@@ -154,11 +176,15 @@ class ClientUser(User):
     """The engine runs in this process, over psycopg. Only its history goes to the extension."""
 
     def diagnose(self, query, ddl=None, run_benchmark=False, **options):
+        return self._call("diagnose", query, ddl, run_benchmark, json.dumps(options))
+
+    def try_fix(self, query, *statements, rewrite=None, **options):
+        return self._call("try_fix", query, list(statements), rewrite, json.dumps(options))
+
+    def _call(self, name, *arguments):
         db = RemoteDatabase(self.connection, self.notices.append)
         try:
-            rows = diagnosis.FUNCTIONS["diagnose"](
-                db, query, ddl, run_benchmark, json.dumps(options)
-            )
+            rows = diagnosis.FUNCTIONS[name](db, *arguments)
         except CallError as error:
             raise psycopg.errors.lookup(error.sqlstate)(f"{error}\nHINT:  {error.hint}") from error
         return self._result([SimpleNamespace(**row) for row in rows])

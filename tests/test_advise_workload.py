@@ -91,7 +91,7 @@ def test_a_column_that_the_workload_keeps_changing_gets_no_index(owner):
     update = ("UPDATE purchase SET amount = amount + 1 WHERE id = 7", 1000)
     result = advise_on(owner, {"a": BY_AMOUNT, "b": BY_CUSTOMER, "update": update})
     assert result.indexes == ["purchase (customer_id)"]
-    assert "1,000 updates that would no longer be HOT" in result.notes
+    assert "1,000 updates of amount" in result.notes
 
 
 def test_inserts_are_weighed_against_reads(owner):

@@ -77,7 +77,7 @@ def test_files_in_a_named_encoding(reader, tmp_path):
         == query
     )
     result(reader, "workload", tmp_path, "--encoding", "cp1250")
-    assert reader.value("SELECT query FROM surgeon.workload_queries") == query
+    assert (query,) in reader.tuples("SELECT query FROM surgeon.workload_queries")
 
 
 def test_ddl_settings_and_the_script(either, tmp_path):
@@ -187,3 +187,27 @@ def test_the_clients_engine_consults_the_model_of_its_own_environment(hosted, mo
     document = result(hosted, "diagnose", "-c", SLOW, LLM_BASE_URL=model.url, LLM_MODEL="scripted")
     assert "advise" in model.steps
     assert (document["model"], statements(document)) == (NAME, [FIX])
+
+
+def test_try_fix_needs_no_extension(hosted, reader, tmp_path):
+    fix = tmp_path / "fix.sql"
+    fix.write_text(
+        "-- mine\nCREATE INDEX ON purchase (store);\nCREATE INDEX ON purchase (customer_id);"
+    )
+    for user in (hosted, reader):
+        document = result(user, "try-fix", "-c", SLOW, "--fix", fix)
+        assert (document["conclusion"], len(document["recommendations"])) == ("advised", 1)
+    wrong = result(hosted, "try-fix", "-c", SLOW, "--rewrite", SLOW.replace("77", "78"))
+    assert wrong["conclusion"] == "nothing_helps"
+    assert (
+        command(hosted, "try-fix", "-c", SLOW, "--statement", "DROP TABLE purchase").returncode == 1
+    )
+    assert command(hosted, "try-fix", "-c", SLOW).returncode == 2
+    assert "DROP INDEX" in command(hosted, "diagnose", "-c", SLOW, "--undo").stdout
+
+
+def test_a_workload_of_which_nothing_can_be_planned_is_a_failure(hosted, tmp_path):
+    (tmp_path / "a.sql").write_text("SELECT * FROM nowhere")
+    done = command(hosted, "workload", tmp_path)
+    assert done.returncode == 1
+    assert "No change is advised" not in done.stdout

@@ -18,7 +18,8 @@ import pytest
         ("SELECT * FROM purchase WHERE amount = 5 OR customer_id = 7", ["purchase (amount)", "purchase (customer_id)"]),
         pytest.param("SELECT sum(amount) FROM purchase WHERE placed_at < '2025-03-01'", ["purchase (placed_at) INCLUDE (amount)"], marks=pytest.mark.needs("hypopg")),
         ("SELECT * FROM purchase WHERE shipped_at IS NULL ORDER BY amount LIMIT 9", ["purchase (amount) WHERE shipped_at IS NULL"]),
-        ("SELECT * FROM purchase WHERE status = 'open' ORDER BY amount LIMIT 9", ["purchase (amount) WHERE status = 'open'::text"]),
+        ("SELECT * FROM purchase WHERE status = 'open' ORDER BY amount LIMIT 9", ["purchase (status, amount)"]),
+        ("SELECT * FROM purchase WHERE status = 'open' ORDER BY amount LIMIT 9 FOR UPDATE", ["purchase (amount) WHERE status = 'open'::text"]),
         ("SELECT * FROM customer WHERE lower(email) = 'buyer5@example.com'", ["customer (lower((email)::text))"]),
         ("SELECT * FROM colour, customer WHERE lower(email) = 'buyer5@example.com'", ["customer (lower((email)::text))"]),
         ("SELECT * FROM colour c JOIN article ON lower(title) = c.name", ["article (lower(title))"]),
@@ -39,6 +40,7 @@ import pytest
     ],
 )  # fmt: skip
 def test_the_advice_is_this_and_once_applied_it_is_used_and_enough(owner, query, indexes):
+    owner.run("GRANT UPDATE ON purchase TO reader")
     with owner.as_role("reader") as reader:
         result = reader.diagnose(query)
     assert result.indexes == indexes
@@ -104,7 +106,7 @@ def test_btree_gin_where_only_both_conditions_together_are_selective(blank):
 
 
 def test_budgets(reader):
-    query = "SELECT * FROM purchase p JOIN customer c ON c.id = customer_id WHERE name = 'x'"
+    query = "SELECT * FROM purchase p JOIN customer c ON c.id = customer_id WHERE name = initcap(md5('7'))"
     assert len(reader.diagnose(query).indexes) == 2
     assert len(reader.diagnose(query, max_indexes=1).indexes) == 1
     assert not reader.diagnose(query, max_indexes=0).indexes
@@ -138,8 +140,33 @@ def test_the_write_cost_counts_hot_updates(blank):
     )
     blank.settle()
     message = blank.diagnose("SELECT * FROM stock WHERE level = 5").text("index")
-    assert "75,000 writes" in message
-    assert "33% are HOT updates" in message
+    assert "An update that changes level will get slower" in message
+    assert "75,000" not in message  # the load that filled the table says nothing of its writes
+
+
+def test_a_whole_index_does_not_take_the_place_of_a_partial_one(blank):
+    blank.table("task", "i % 500 = 0 AS todo, abs(hashint4(i)) AS at, md5(i::text) AS pad")
+    blank.run("CREATE INDEX waiting ON task (at) WHERE todo")
+    result = blank.diagnose("SELECT * FROM task ORDER BY at LIMIT 5")
+    assert result.indexes == ["task (at)"]
+    assert not result.of("drop")
+    result.apply()
+    blank.run("DROP INDEX waiting", "UPDATE task SET todo = false WHERE at < 2e9")
+    blank.settle()
+    query = "SELECT * FROM task WHERE todo ORDER BY at LIMIT 20"
+    assert blank.diagnose(query).indexes[0].endswith("WHERE todo")
+
+
+def test_two_diagnoses_never_give_one_name_to_different_indexes(owner):
+    queries = [
+        "SELECT * FROM purchase WHERE amount = 5",
+        "SELECT * FROM purchase WHERE shipped_at IS NULL ORDER BY amount LIMIT 9",
+        "SELECT * FROM purchase ORDER BY amount DESC NULLS LAST, amount + 1 LIMIT 9",
+        "SELECT * FROM purchase WHERE amount % 5000 = 7",
+    ]
+    statements = {sql for query in queries for sql in owner.diagnose(query).statements("index")}
+    assert len(statements) >= 3
+    owner.run(*statements)
 
 
 def test_an_existing_index_is_widened_and_named(owner):

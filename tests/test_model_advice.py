@@ -109,7 +109,7 @@ def test_an_index_that_no_rule_proposes_is_adopted(plant, model):
 
 def test_an_index_brings_its_extension(blank, model):
     blank.run("DROP EXTENSION pg_trgm")
-    blank.table("page", "i AS id, md5(i::text) AS body", 20_000)
+    blank.table("page", "i AS id, md5(i::text) AS body", 80_000)
     query = "SELECT id FROM page WHERE body || ' end' LIKE '%c4ca42%'"
     index = "CREATE INDEX ON page USING gin ((body || ' end') gin_trgm_ops)"
     model.on("advise", {"indexes": ["CREATE EXTENSION pg_trgm", index]})
@@ -294,3 +294,67 @@ def test_redaction_masks_every_constant_and_restores_it_in_the_advice(plant, mod
         "SELECT * FROM route WHERE note LIKE '%Edsger%'", llm_redact_literals=True, **model.options
     )
     assert not any(hidden in model.sent for hidden in ("Ada", "98765", "Grace", "Alan", "Edsger"))
+
+
+def test_the_model_is_told_of_views_functions_values_and_upkeep(blank, model):
+    blank.table("job", "i AS id, CASE WHEN i % 10 = 0 THEN 'new' ELSE 'done' END AS state")
+    blank.run(
+        "CREATE FUNCTION weight(int) RETURNS int STABLE LANGUAGE plpgsql AS $$BEGIN RETURN $1 % 31337; END$$",
+        "CREATE VIEW base AS SELECT * FROM job WHERE id <> 271828",
+        "ALTER TABLE job ADD rank int",
+        "CREATE VIEW due AS SELECT base.*, weight(id), rank FROM base JOIN job USING (id)",
+    )
+    query = "SELECT * FROM due WHERE state = 'new' AND weight > 5 AND rank IS NULL"
+    blank.diagnose(query, **model.options)
+    [facts] = model.facts("advise")
+    [table], [function] = facts["tables"], facts["functions"]
+    assert set(facts["views"]) == {"due", "base"}
+    assert "271828" in facts["views"]["base"]
+    assert "% 31337" in function["body"]
+    assert table["most_common_values"]["state"].startswith("'done': 90%")
+    assert table["no_statistics_on"] == ["rank"]
+    assert "0 dead rows" in table["vacuum"]
+    model.calls.clear()
+    blank.diagnose(query, llm_redact_literals=True, **model.options)
+    assert "90%" in model.sent
+    assert not any(hidden in model.sent for hidden in ("'done'", "'new'", "31337", "271828"))
+
+
+def test_the_model_is_told_the_times_and_plans_of_what_was_tried(plant, model):
+    plant.diagnose("SELECT * FROM route WHERE id + 1 = 7 AND note <> ''", **model.options)
+    rules = model.facts("advise")[0]["rules"]
+    assert "in place of" in rules["effect_of_their_advice"]
+    assert "Index Scan" in " ".join(rules["plan_with_their_advice"])
+
+
+def test_work_that_a_rewrite_saves_inside_one_step_is_seen(plant, model):
+    slow = "SELECT count(*) FROM route WHERE length(repeat(note, 300)) > 5"
+    quick = "SELECT count(*) FROM route WHERE length(note) * 300 > 5"
+    model.on("advise", {"rewrite": quick})
+    assert plant.diagnose(slow, **model.options).statements("rewrite") == [quick]
+
+
+def test_a_rewrite_is_timed_with_its_own_index(plant, model):
+    query = "SELECT id FROM route WHERE md5(note) = md5(md5('7')) AND md5(md5(note)) <> ''"
+    rewrite = "SELECT id FROM route WHERE note = md5('7')"
+    model.on("advise", {"rewrite": rewrite, "indexes": ["CREATE INDEX ON route (note)"]})
+    plant.diagnose(query, **model.options)
+    said = " ".join(model.facts("review")[0]["results"])
+    assert "on a full copy" in said
+    assert "no faster" not in said
+
+
+def test_the_model_may_propose_other_kinds_of_change(blank, model):
+    for name in "ab":
+        blank.table(name, "i AS id, i AS other", 2000)
+    blank.run("SET enable_hashjoin = off; SET enable_mergejoin = off")
+    statements = ["SET enable_hashjoin = on", "SET role = postgres", "ANALYZE a"]
+    model.on("advise", {"statements": statements})
+    result = blank.diagnose(
+        "SELECT count(*) FROM a JOIN b USING (id)", max_indexes=0, **model.options
+    )
+    assert result.statements("setting") == ["SET enable_hashjoin = 'on'"]
+    assert "stop-gap" in result.text("setting")
+    assert sources(result) == {"setting": "model"}
+    assert attempts(result)[0].statements == statements
+    assert "not one of the planner's settings" in result.notes

@@ -45,7 +45,7 @@ def latest(user):
 def test_the_verdict_comes_first_and_each_finding_is_on_its_node(reader):
     finding = reader.diagnose(SLOW).findings["sequential_scan"]
     report = latest(reader)
-    assert report.sections[:5] == ["verdict", "findings", "plans", "script", "evidence"]
+    assert report.sections[:6] == ["verdict", "findings", "plans", "script", "undo", "evidence"]
     assert report.texts("h1") == ["Add 1 index"]
     assert "Seq Scan purchase p" in report.text(f"before-{finding.node_id}")
     assert finding.problem in report.text(f"before-{finding.node_id}")
@@ -69,7 +69,7 @@ def test_the_history_gives_the_page_that_the_json_gives(reader):
     first = reader.value("SELECT surgeon.diagnose_json(%s, run_benchmark => true)", SLOW)
     reader.diagnose("SELECT 1")
     assert reader.value("SELECT surgeon.report_html(%s)", first["id"]) == page(first)
-    assert latest(reader).texts("h1") == ["No change is advised"]
+    assert latest(reader).texts("h1") == ["It is already fast"]
 
 
 def test_a_role_gets_only_its_own(owner):
@@ -135,7 +135,15 @@ def test_a_workload(blank):
         blank.rows("SELECT surgeon.add_query('w', %s, %s)", name, sql)
     advice = blank.value("SELECT surgeon.advise_workload_json('w')")
     report = latest(blank)
-    assert report.sections == ["verdict", "findings", "script", "evidence", "statements", "notes"]
+    assert report.sections == [
+        "verdict",
+        "findings",
+        "script",
+        "undo",
+        "evidence",
+        "statements",
+        "notes",
+    ]
     assert f"{MARKUP}TABLE absentSkipped" in report.text("statements")
     assert blank.value("SELECT surgeon.report_html()") == page(advice)
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from sql_surgeon.database.remote import RemoteDatabase
+from sql_surgeon.report.notes import sentences
 from sql_surgeon.rewrites.engine import find_rewrites
 from sql_surgeon.rewrites.rewrite import applied, compatible
 from sql_surgeon.rewrites.rules import RULES
@@ -39,7 +40,7 @@ def from_the_client(user, query):
     with open_session(RemoteDatabase(user.connection), Settings()) as session:
         baseline = planned(session, with_parameters(session, query))
         found = compatible(find_rewrites(session, baseline, RULES))
-        return found, applied(baseline.query, found).sql, " ".join(session.notes)
+        return found, applied(baseline.query, found).sql, " ".join(sentences(session.notes))
 
 
 @pytest.mark.parametrize(

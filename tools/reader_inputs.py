@@ -19,11 +19,11 @@ from sql_surgeon.repairs.fault import Fault
 from sql_surgeon.report.wrapping import wrapped_sql
 from sql_surgeon.text.decoding import decoded
 from sql_surgeon.text.expression import Expression
-from sql_surgeon.text.index_statement import read_index_statement
 from sql_surgeon.text.lexer import significant
 from sql_surgeon.text.names import moved_to_temp
 from sql_surgeon.text.placeholders import restored
 from sql_surgeon.text.statement import read_statement
+from sql_surgeon.text.tuning_statement import read_tuning_statement
 
 Fields = dict[str, Any]
 
@@ -131,7 +131,7 @@ MANY_PARTS = {
         lambda sql: moved_to_temp(sql, {("s", "t"): "u"}), lambda n: "s.t, " * n, 20_000
     ),
     "Keys of an index": Input(
-        read_index_statement, lambda n: f"CREATE INDEX ON t (a{', (b) DESC' * n})", 10_000
+        read_tuning_statement, lambda n: f"CREATE INDEX ON t (a{', (b) DESC' * n})", 10_000
     ),
     "Tokens to wrap": Input(
         lambda sql: wrapped_sql(sql, 60), lambda n: "1," * n + " '\n'" * n, 50_000

@@ -1,3 +1,3 @@
 """SQL Surgeon: what is wrong with a slow query, the fix, and the evidence."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -4,9 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from sql_surgeon.errors import SqlError
+from sql_surgeon.notes import Note
 
 Evidence = Literal["estimated", "sampled", "measured"]
-Source = Literal["rules", "model"]
+Source = Literal["rules", "model", "user"]
+Status = Literal["success", "error", "timeout"]
+Conclusion = Literal["advised", "already_fast", "nothing_helps", "undecided"]
 AdviceKind = Literal["extension", "index", "statistics", "setting", "rewrite", "drop"]
 ADVICE_ORDER: tuple[AdviceKind, ...] = (
     "extension",
@@ -37,6 +40,8 @@ class Recommendation:
     relation: str | None = None
     bytes: int | None = None
     source: Source = "rules"
+    change: dict[str, Any] | None = None  # that the statement belongs to, in its JSON form
+    undo: tuple[str, ...] = ()  # of that change, on the statement that is the change itself
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,7 @@ class Attempt:
     feedback: str | None
     cost: float | None = None  # with the part of it that was verified
     adopted: bool = False
+    statements: tuple[str, ...] = ()  # of kinds other than indexes
 
 
 @dataclass(frozen=True)
@@ -77,16 +83,20 @@ class Diagnosis:
     ddl: str | None = None
     run_benchmark: bool = False
     id: int | None = None
-    status: Literal["success", "error", "timeout"] = "success"
+    status: Status = "success"
     summary: str = ""
+    conclusion: Conclusion = "undecided"
+    fingerprint: str | None = None
     query: str | None = None  # as it was read, and planned
+    unfit_to_run: Note | None = None  # why a script must not run the query
+    search_path: str | None = None  # if the caller's is not the one that a new session gets
     explain_output: Any = None
     explain_after: Any = None
     timed: bool = False  # the shares of the findings are of time
     findings: tuple[Finding, ...] = ()
     recommendations: tuple[Recommendation, ...] = ()
     benchmark: Benchmark | None = None
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     verdict: Literal["pass", "retry"] | None = None
     feedback: str | None = None
     retry_count: int = 0

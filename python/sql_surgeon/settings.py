@@ -58,6 +58,12 @@ class Settings:
     param_types: tuple[str | None, ...] | None = _setting(
         NAMES, None, "Types for $1, $2 and so on; null lets the server infer one."
     )
+    other_params: tuple[Any, ...] | None = _setting(
+        VALUES, None, "More arrays like params, which the advice must serve too."
+    )
+    other_values: int = _setting(
+        whole(0, 20), "4", "Most other values from pg_stats that the advice must serve too."
+    )
     trial: str = _setting(
         choice("none", "sandbox", "in_place"),
         "none",
@@ -149,7 +155,7 @@ def require_right(name: str, *, superuser: bool) -> None:
 
 def require_no_parameters(settings: Settings) -> None:
     """For a call on many queries."""
-    if settings.params is not None or settings.param_types is not None:
+    if (settings.params, settings.param_types, settings.other_params) != (None, None, None):
         raise CallError(
             INVALID_PARAMETER,
             "params and param_types belong to one query, and this call has many",

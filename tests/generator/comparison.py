@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from sql_surgeon.database.remote import RemoteDatabase
 from sql_surgeon.errors import QueryError
+from sql_surgeon.report.notes import sentence
 from sql_surgeon.rewrites.engine import find_rewrites
 from sql_surgeon.rewrites.rewrite import applied, compatible
 from sql_surgeon.rewrites.rules import RULES
@@ -120,7 +121,11 @@ class Comparer:
 
     def differences(self, statement, path, environment, runs):
         candidates, notes = self._candidates(statement, path, environment)
-        found = [Difference("engine", note, statement.sql) for note in notes if "The rule" in note]
+        found = [
+            Difference("engine", sentence(n), statement.sql)
+            for n in notes
+            if n.code == "rule_failed"
+        ]
         for run in runs if candidates else ():
             with self._connection.transaction(force_rollback=True):
                 run.rows.load(self._connection)

@@ -16,6 +16,7 @@ from sql_surgeon.client.commands import (
     load,
     serve,
     summarize,
+    try_fix,
     workload,
 )
 from sql_surgeon.client.failures import exit_on_failure
@@ -29,6 +30,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(diagnose.diagnose)
+app.command("try-fix")(try_fix.try_fix)
 app.command()(workload.workload)
 app.command()(serve.serve)
 app.command("eval")(evaluate.evaluate)

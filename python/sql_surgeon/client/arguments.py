@@ -20,6 +20,9 @@ Set = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Write JSON.")]
 AsHtml = Annotated[bool, typer.Option("--html", help="Write a self-contained page.")]
 AsScript = Annotated[bool, typer.Option("--script", help="Write only the script, for psql.")]
+AsUndo = Annotated[
+    bool, typer.Option("--undo", help="Write only the script that takes the set-up back.")
+]
 Output = Annotated[
     Path | None,
     typer.Option(

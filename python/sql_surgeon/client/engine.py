@@ -2,7 +2,7 @@
 
 import json
 import signal
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from sql_surgeon import settings
@@ -21,13 +21,11 @@ Notice = Callable[[str], None]
 _SITUATION = """
 SELECT rolsuper AS superuser,
        pg_catalog.current_setting('transaction_read_only')::pg_catalog.bool AS read_only,
-       EXISTS (SELECT FROM pg_catalog.pg_extension
-               WHERE extname OPERATOR(pg_catalog.=) 'sql_surgeon')
-       AND EXISTS (SELECT FROM pg_catalog.pg_proc
-                   WHERE proname OPERATOR(pg_catalog.=) 'diagnose_json'
-                     AND pronamespace::pg_catalog.regnamespace::pg_catalog.text
-                         OPERATOR(pg_catalog.=) 'surgeon'
-                     AND pg_catalog.has_function_privilege(oid, 'EXECUTE')) AS has_extension
+       ARRAY(SELECT proname::pg_catalog.text FROM pg_catalog.pg_proc, pg_catalog.pg_extension
+             WHERE extname OPERATOR(pg_catalog.=) 'sql_surgeon'
+               AND pronamespace::pg_catalog.regnamespace::pg_catalog.text
+                   OPERATOR(pg_catalog.=) 'surgeon'
+               AND pg_catalog.has_function_privilege(pg_proc.oid, 'EXECUTE')) AS functions
 FROM pg_catalog.pg_roles WHERE rolname OPERATOR(pg_catalog.=) current_user
 """
 
@@ -37,7 +35,8 @@ class Engine:
         self.connection = connection
         self.db = RemoteDatabase(connection, notice)
         situation = self.db.query(_SITUATION)[0]
-        self.has_extension: bool = situation["has_extension"]  # and the right to use it
+        self._functions: list[str] = situation["functions"]  # of the extension, that we may call
+        self.has_extension = "diagnose_json" in self._functions
         self.superuser: bool = situation["superuser"]
         self.read_only: bool = situation["read_only"]
         if self.has_extension:
@@ -60,6 +59,17 @@ class Engine:
         from sql_surgeon.pipeline.diagnose import diagnose  # slow to import
 
         return document(diagnose(self.db, request, _settings(options)))
+
+    def try_fix(
+        self, query: str, statements: Sequence[str], rewrite: str | None, options: Options
+    ) -> Document:
+        if "try_fix_json" in self._functions:
+            listed = "ARRAY(SELECT pg_catalog.json_array_elements_text($2::pg_catalog.json))"
+            call = f"surgeon.try_fix_json($1, {listed}, $3, $4::pg_catalog.jsonb)"
+            return self._ask(call, query, json.dumps(statements), rewrite, json.dumps(options))
+        from sql_surgeon.pipeline.try_fix import try_fix  # slow to import
+
+        return document(try_fix(self.db, query, statements, rewrite, _settings(options)))
 
     def advise_stored(self, workload: str | None, options: Options) -> Document:
         """None reads pg_stat_statements."""

@@ -31,8 +31,12 @@ class Destination:
 
     def write(self, document: Document) -> None:
         """Then exits with a failure, if the diagnosis holds an error."""
-        if self._form == "script" and document["error"]:  # a note may hold its cause, or a repair
+        if (
+            self._form in ("script", "undo") and document["error"]
+        ):  # a note may hold its cause, or a repair
             raise Failure(sentence(document["error"], *document["notes"]), Exit.BAD_RESULT)
+        if self._form == "undo" and "undo_sql" not in document:
+            raise Failure("--undo needs a later extension. Run ALTER EXTENSION sql_surgeon UPDATE.")
         path = self._path
         with path.open("w", encoding="utf-8") if path else nullcontext(sys.stdout) as file:
             match self._form:
@@ -42,6 +46,8 @@ class Destination:
                     print(page(document), file=file)
                 case "script":
                     print(document["optimized_sql"], file=file)
+                case "undo":
+                    print(document["undo_sql"], file=file)
                 case _:
                     show_diagnosis(document, file)
         if document["error"] and (path or self._form != "text"):

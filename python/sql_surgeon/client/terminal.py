@@ -14,7 +14,7 @@ from rich.text import Text
 from sql_surgeon.record import Benchmark
 from sql_surgeon.report.html.markup import Document
 from sql_surgeon.report.html.verdict import headline
-from sql_surgeon.report.sentences import benchmark_text
+from sql_surgeon.report.sentences import benchmark_text, conclusion_text
 
 _PROSE_WIDTH, _TABLE_WIDTH = 100, 1000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -45,6 +45,8 @@ def show_diagnosis(document: Document, file: IO[str]) -> None:
     say(headline(document), "bold red" if document["error"] else "bold")
     for text in filter(None, (document["summary"], document["error"])):
         say(text)
+    if document.get("conclusion") and not document["error"]:  # a server with 0.1.0 gives none
+        say(conclusion_text(document["conclusion"]))
     for place, issue in enumerate(document["issues"], 1):
         heading(f"Issue {place}")
         say(issue, indent=2)

@@ -54,7 +54,7 @@ class Operator(NamedTuple):
 
 class Catalog:
     def __init__(self, db: Database, search_path: Sequence[str]) -> None:
-        self._db = db
+        self.db = db
         self.search_path = search_path
         self._tables: dict[int, Table] = {}
         self._operators: dict[str, list[Operator]] = {}
@@ -62,21 +62,21 @@ class Catalog:
 
     def roots_of(self, names: Iterable[Name]) -> dict[Name, Table]:
         """For each relation that exists, the table at the top of its partition tree."""
-        rows = self._db.query(queries.ROOTS, json.dumps(sorted(set(names))))
+        rows = self.db.query(queries.ROOTS, json.dumps(sorted(set(names))))
         self._load(row["root"] for row in rows)
         return {(row["schema"], row["name"]): self._tables[row["root"]] for row in rows}
 
     def find(self, schema: str | None, name: str) -> Table | None:
         """The table or view that the caller means by a name."""
         for candidate in [schema] if schema else self.search_path:
-            if rows := self._db.query(queries.ROOTS, json.dumps([(candidate, name)])):
+            if rows := self.db.query(queries.ROOTS, json.dumps([(candidate, name)])):
                 self._load([rows[0]["root"]])
                 return self._tables[rows[0]["oid"]]
         return None
 
     def foreign_keys(self, table: Table) -> list[ForeignKey]:
         """The keys that lead to the table, or from it."""
-        rows = self._db.query(queries.FOREIGN_KEYS, str(table.oid))
+        rows = self.db.query(queries.FOREIGN_KEYS, str(table.oid))
         self._load(oid for row in rows for oid in (row.pop("root"), row.pop("target_root")))
         for row in rows:
             row |= {name: self._tables[row[name]] for name in ("table", "target")}
@@ -84,13 +84,13 @@ class Catalog:
         return [ForeignKey(**row) for row in rows]
 
     def functions(self, names: Iterable[str]) -> list[Function]:
-        rows = self._db.query(queries.FUNCTIONS, json.dumps(sorted(set(names))))
+        rows = self.db.query(queries.FUNCTIONS, json.dumps(sorted(set(names))))
         return [Function(**row) for row in rows]
 
     def operators(self, symbol: str) -> list[Operator]:
         """Every operator with this symbol, in any schema."""
         if symbol not in self._operators:
-            rows = self._db.query(queries.OPERATORS, symbol)
+            rows = self.db.query(queries.OPERATORS, symbol)
             self._operators[symbol] = [Operator(**row) for row in rows]
         return self._operators[symbol]
 
@@ -99,22 +99,22 @@ class Catalog:
         key = oid, modifier, collation
         if key not in self._value_types:
             values = (None if number is None else str(number) for number in key)
-            self._value_types[key] = ValueType(**self._db.query(queries.VALUE_TYPE, *values)[0])
+            self._value_types[key] = ValueType(**self.db.query(queries.VALUE_TYPE, *values)[0])
         return self._value_types[key]
 
     @cached_property
     def added_casts(self) -> set[tuple[str, str]]:
         """The source and target type of each cast that a user or an extension has created."""
-        return {(row["source"], row["target"]) for row in self._db.query(queries.ADDED_CASTS)}
+        return {(row["source"], row["target"]) for row in self.db.query(queries.ADDED_CASTS)}
 
     @cached_property
     def has_volatile_operators(self) -> bool:
         """Some operator or cast is volatile, so a query can be without naming a function."""
-        return bool(self._db.query(queries.UNNAMED_VOLATILE))
+        return bool(self.db.query(queries.UNNAMED_VOLATILE))
 
     def has_name(self, schema: str, name: str) -> bool:
         """Of a relation or a statistics object."""
-        return bool(self._db.query(queries.NAMED, schema, name))
+        return bool(self.db.query(queries.NAMED, schema, name))
 
     def opclass(self, extension: str, name: str) -> str:
         """As the caller must spell one of an extension's operator classes."""
@@ -123,35 +123,35 @@ class Catalog:
         return f"{identifier(created.schema)}.{name}" if created and hidden else name
 
     def view_definition(self, view: Table) -> str:
-        return str(self._db.query(queries.VIEW_DEFINITION, str(view.oid))[0]["sql"]).rstrip(";")
+        return str(self.db.query(queries.VIEW_DEFINITION, str(view.oid))[0]["sql"]).rstrip(";")
 
     @cached_property
     def created_extensions(self) -> dict[str, Extension]:
-        rows = self._db.query(queries.CREATED_EXTENSIONS)
+        rows = self.db.query(queries.CREATED_EXTENSIONS)
         return {row["name"]: Extension(row["schema"], row["version"]) for row in rows}
 
     @cached_property
     def available_extensions(self) -> set[str]:
-        return {row["name"] for row in self._db.query("SELECT name FROM pg_available_extensions()")}
+        return {row["name"] for row in self.db.query("SELECT name FROM pg_available_extensions()")}
 
     def _load(self, roots: Iterable[int]) -> None:
         missing = sorted(set(roots) - set(self._tables))
         if not missing:
             return
-        rows = self._db.query(queries.TABLES, json.dumps(missing))
+        rows = self.db.query(queries.TABLES, json.dumps(missing))
         oids = json.dumps([row["oid"] for row in rows])
         indexes: dict[int, list[ExistingIndex]] = defaultdict(list)
-        for row in self._db.query(queries.INDEXES, oids):
+        for row in self.db.query(queries.INDEXES, oids):
             indexes[row.pop("table")].append(_index(row, self.search_path))
         # Autovacuum never analyzes a partitioned table, so its largest partition stands in.
         largest = {row["root"]: row["oid"] for row in sorted(rows, key=lambda row: row["pages"])}
         columns: dict[int, list[Row]] = defaultdict(list)
-        for row in self._db.query(queries.COLUMNS, json.dumps([[r, largest[r]] for r in missing])):
+        for row in self.db.query(queries.COLUMNS, json.dumps([[r, largest[r]] for r in missing])):
             columns[row.pop("table")].append(row)
         partitions: dict[int, list[Table]] = defaultdict(list)
         shared: dict[int, dict[str, Column]] = defaultdict(dict)
         for row in rows:  # partitions come before their parents
-            self._db.check_cancel()
+            self.db.check_cancel()
             oid, root = row["oid"], row["root"]
             width = _ROW_OVERHEAD + sum(column["width"] for column in columns[root])
             found = [schema for schema in self.search_path if schema in row["namesakes"]]

@@ -129,11 +129,14 @@ class Shape:
         return not all(key.column for key in self.keys)
 
     def covers(self, other: "Shape") -> bool:
-        """This index can serve every scan that the other can."""
+        """This index serves every scan that the other can, and as well.
+
+        A whole index does not cover a partial one: it would visit the rows that that leaves out.
+        """
         leading = self.keys[: len(other.keys)]
         return (
             self.method == other.method
-            and self.where in (None, other.where)
+            and self.where == other.where
             and other.keys in (leading, tuple(key.reversed for key in leading))
             and other.stored_columns <= self.stored_columns
         )

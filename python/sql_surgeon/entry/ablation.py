@@ -7,6 +7,7 @@ from sql_surgeon.evaluation.ablation import Fields, ablate
 from sql_surgeon.evaluation.ablation_plan import Question, manifest, questions_of
 from sql_surgeon.evaluation.answering import gold_answer, in_schema
 from sql_surgeon.pipeline.ask import require_model
+from sql_surgeon.report.notes import sentences
 from sql_surgeon.trials.session import open_session
 
 
@@ -21,7 +22,7 @@ def _plan(db: Database, question_set: str | None, options: str | None) -> Fields
                 "an ablation runs queries, and the setting execute is off",
                 """Pass {"execute": true} in the options.""",
             )
-        for note in session.notes:
+        for note in sentences(session.notes):
             db.notice(note)
         items = [{"name": f"question {q.question_id}", **vars(q)} for q in questions]
         return {"items": items, "manifest": manifest(session, questions)}

@@ -1,9 +1,10 @@
-"""diagnose, diagnose_json and analyze_plan."""
+"""diagnose, try_fix, their JSON forms, and analyze_plan."""
 
 from sql_surgeon.database.protocol import Database
 from sql_surgeon.entry.stored import recorded, settings_of, table
 from sql_surgeon.pipeline.analyze_plan import analyze_plan
 from sql_surgeon.pipeline.diagnose import diagnose
+from sql_surgeon.pipeline.try_fix import try_fix
 from sql_surgeon.record import Diagnosis
 from sql_surgeon.report.document import document
 
@@ -19,6 +20,16 @@ def _diagnosis(
     return recorded(db, diagnose(db, request, settings_of(db, options)))
 
 
+def _trial_of_fix(
+    db: Database,
+    query: str | None,
+    statements: list[str | None] | None,
+    rewrite: str | None,
+    options: str | None,
+) -> Diagnosis:
+    return recorded(db, try_fix(db, query, statements or [], rewrite, settings_of(db, options)))
+
+
 def _plan_analysis(db: Database, plan: str | None, options: str | None) -> Diagnosis:
     settings_of(db, options)
     return recorded(db, analyze_plan(plan))
@@ -27,5 +38,7 @@ def _plan_analysis(db: Database, plan: str | None, options: str | None) -> Diagn
 FUNCTIONS = {
     "diagnose": lambda *arguments: table(_diagnosis(*arguments)),
     "diagnose_json": lambda *arguments: document(_diagnosis(*arguments)),
+    "try_fix": lambda *arguments: table(_trial_of_fix(*arguments)),
+    "try_fix_json": lambda *arguments: document(_trial_of_fix(*arguments)),
     "analyze_plan": lambda *arguments: table(_plan_analysis(*arguments)),
 }

@@ -1,5 +1,9 @@
-"""report_html."""
+"""report_html, and the scripts of the diagnoses that version 0.1.0 stored."""
 
+from sql_surgeon.report.earlier_scripts import earlier_scripts
 from sql_surgeon.report.html import page
 
-FUNCTIONS = {"html": lambda _, document: page(document)}
+FUNCTIONS = {
+    "html": lambda _, document: page(document),
+    "earlier_scripts": lambda _, *arguments: earlier_scripts(*arguments),
+}

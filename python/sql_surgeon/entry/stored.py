@@ -7,6 +7,7 @@ from sql_surgeon import settings
 from sql_surgeon.database.protocol import Database
 from sql_surgeon.entry import dumps
 from sql_surgeon.errors import QueryError
+from sql_surgeon.notes import note
 from sql_surgeon.record import Diagnosis
 from sql_surgeon.report.document import document
 from sql_surgeon.report.rows import rows
@@ -33,9 +34,7 @@ def recorded(db: Database, record: Diagnosis) -> Diagnosis:
             "SELECT surgeon._record($1::pg_catalog.jsonb) AS id", dumps(document(record))
         )
     except QueryError as error:
-        return replace(
-            record, notes=(*record.notes, f"This diagnosis is not in the history: {error}.")
-        )
+        return replace(record, notes=(*record.notes, note("not_in_history", error=error)))
     return replace(record, id=saved[0]["id"])
 
 

@@ -15,6 +15,7 @@ from sql_surgeon.evaluation.meter import metered
 from sql_surgeon.pipeline.ask import ask
 from sql_surgeon.pipeline.ownership import trusted
 from sql_surgeon.repairs.healing import Healing, Step
+from sql_surgeon.report.notes import sentence
 from sql_surgeon.settings import Settings
 from sql_surgeon.trials.session import open_session
 
@@ -73,7 +74,7 @@ def _load_libraries() -> None:
 def _gold(db: Database, question: Question, settings: Settings) -> Answer:
     with open_session(db, settings) as session:
         if not trusted(session, [question]):  # a function may have come since the run started
-            raise SqlError(INSUFFICIENT_PRIVILEGE, session.notes[-1])
+            raise SqlError(INSUFFICIENT_PRIVILEGE, sentence(session.notes[-1]))
         try:
             return gold_answer(session, question.gold_sql)
         except QueryError as error:

@@ -14,6 +14,7 @@ from sql_surgeon.errors import (
     QueryError,
 )
 from sql_surgeon.pipeline.ownership import trusted
+from sql_surgeon.report.notes import sentence
 from sql_surgeon.text.quoting import identifier, qualified
 from sql_surgeon.trials.session import Session
 
@@ -61,7 +62,7 @@ def questions_of(session: Session, question_set: str | None) -> list[Question]:
         )
     if not (questions := trusted(session, stored)):
         message = f'the question set "{question_set}" belongs to another role'
-        raise CallError(INSUFFICIENT_PRIVILEGE, message, session.notes[-1])
+        raise CallError(INSUFFICIENT_PRIVILEGE, message, sentence(session.notes[-1]))
     if missing := session.db.query(_OUT_OF_REACH, _schemas(questions)):
         raise CallError(
             UNDEFINED_SCHEMA,

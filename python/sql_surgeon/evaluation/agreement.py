@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from sql_surgeon.text.quoting import identifier
-from sql_surgeon.trials.what_if import Index
+from sql_surgeon.trials.index import Index
 
 
 class Agreement(NamedTuple):

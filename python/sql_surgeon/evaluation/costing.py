@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 from sql_surgeon.errors import NOT_SUPPORTED, QueryError
-from sql_surgeon.evaluation.real_indexes import RealIndexes
+from sql_surgeon.plan.tree import Plan
 from sql_surgeon.trials.hypothetical import HypotheticalPlanner, hypopg_schema
+from sql_surgeon.trials.index import Index, Indexes, NamedIndexes
 from sql_surgeon.trials.query import Query, explain
+from sql_surgeon.trials.real_indexes import RealIndexes
 from sql_surgeon.trials.session import Session
-from sql_surgeon.trials.what_if import Index, Indexes, WhatIf
 
 _BEYOND_HYPOPG = ("gin", "gist")
 
@@ -24,18 +25,16 @@ class Costing:
         self._session = session
         self._query = query
         self._real = real
-        self._hypopg = HypotheticalPlanner(session, query) if hypopg_schema(session) else None
+        self._hypopg = HypotheticalPlanner(session) if hypopg_schema(session) else None
         self._known: dict[Indexes, Cost] = {}
 
     def __call__(self, indexes: Indexes) -> Cost:
         if indexes not in self._known:
             built = frozenset(filter(self._is_built, indexes))
             names = self._real.offer(built) if self._real else {}
-            what_if = self._plan(indexes - built)
-            used = [names[name] for name in what_if.plan.index_names if name in names]
-            self._known[indexes] = Cost(
-                what_if.plan.cost, frozenset([*used, *what_if.used.values()])
-            )
+            plan, hypothetical = self._plan(indexes - built)
+            used = [names[name] for name in plan.index_names if name in names]
+            self._known[indexes] = Cost(plan.cost, frozenset([*used, *hypothetical.values()]))
         return self._known[indexes]
 
     def why_left_out(self, index: Index) -> str | None:
@@ -50,11 +49,11 @@ class Costing:
         hypothetical = self._hypopg and index.stand_ins and index.shape.method not in _BEYOND_HYPOPG
         return self._real is not None and not hypothetical
 
-    def _plan(self, hypothetical: Indexes) -> WhatIf:
+    def _plan(self, hypothetical: Indexes) -> tuple[Plan, NamedIndexes]:
         if not self._hypopg:
-            return WhatIf(explain(self._session, self._query), {})
-        if what_if := self._hypopg.plan(hypothetical, self._session.remaining):
-            return what_if
+            return explain(self._session, self._query), {}
+        if planned := self._hypopg.plan(self._query, hypothetical, self._session.remaining):
+            return planned
         raise QueryError(
             NOT_SUPPORTED,
             "this session's own hypothetical indexes would change the costs",

@@ -8,13 +8,13 @@ from sql_surgeon.database.protocol import Database
 from sql_surgeon.errors import (
     INSUFFICIENT_PRIVILEGE,
     INTERNAL_ERROR,
+    NOT_SUPPORTED,
     QUERY_CANCELED,
     QueryError,
     SqlError,
     Timeout,
 )
 from sql_surgeon.evaluation.agreement import agreement, labels
-from sql_surgeon.evaluation.clock import before_and_after
 from sql_surgeon.evaluation.costing import Costing
 from sql_surgeon.evaluation.limits import (
     BUDGETS,
@@ -25,19 +25,24 @@ from sql_surgeon.evaluation.limits import (
 )
 from sql_surgeon.evaluation.meter import metered
 from sql_surgeon.evaluation.oracles import btree_candidates, gin_candidates, greedy
-from sql_surgeon.evaluation.real_indexes import RealIndexes, open_real_indexes, settle_row_counts
-from sql_surgeon.indexes.selection import MOST_RETRIES
-from sql_surgeon.pipeline.diagnose import diagnosis_and_fix
-from sql_surgeon.pipeline.fix import Fix
+from sql_surgeon.pipeline.diagnose import diagnosis_and_advice
 from sql_surgeon.pipeline.ownership import trusted
 from sql_surgeon.record import Diagnosis
+from sql_surgeon.report.notes import sentence, sentences
 from sql_surgeon.settings import Settings
 from sql_surgeon.text.statement import read_statement
 from sql_surgeon.trials.baseline import Baseline, planned
-from sql_surgeon.trials.benchmark import Finalist
+from sql_surgeon.trials.index import Index, in_order
 from sql_surgeon.trials.parameters import with_parameters
+from sql_surgeon.trials.real_indexes import settle_row_counts
 from sql_surgeon.trials.session import Session, open_session
-from sql_surgeon.trials.what_if import Index, in_order
+from sql_surgeon.tuning.advice import Advice
+from sql_surgeon.tuning.change import Proposal, RewriteQuery
+from sql_surgeon.tuning.evaluator import Evaluator
+from sql_surgeon.tuning.problem import Statement
+from sql_surgeon.tuning.proposers.indexes import MOST_RETRIES
+from sql_surgeon.tuning.sites import InPlace, open_in_place
+from sql_surgeon.tuning.values import AS_GIVEN
 
 _MODEL_FIGURES = ("model", "model_error", "prompt_tokens", "completion_tokens")
 
@@ -63,7 +68,7 @@ def evaluate(db: Database, task: Task) -> Result:
             result |= _failure(session, error)
         except Exception as error:  # a fault of ours must not stop the run at this query for good
             result |= _failure(session, SqlError(INTERNAL_ERROR, repr(error)))
-    result["notes"] += session.notes
+    result["notes"] += sentences(session.notes)
     return result | asdict(usage)
 
 
@@ -71,35 +76,42 @@ def _steps(session: Session, task: Task, result: Result) -> None:
     in_place = session.settings.trial == "in_place"
     result["gin_method"] = "real" if in_place else "stand_in"
     if not trusted(session, [task], writes=session.settings.execute_writes):
-        raise QueryError(INSUFFICIENT_PRIVILEGE, session.notes.pop())
+        raise QueryError(INSUFFICIENT_PRIVILEGE, sentence(session.notes.pop()))
     statement = read_statement(task.query, session.db.check_cancel)
     baseline = planned(session, with_parameters(session, statement.sql))
     if in_place:
         settle_row_counts(session, baseline.accesses.tables, task.index_prefix)
         baseline = planned(session, baseline.query)
     result["b1_cost"] = baseline.plan.cost
-    fix = _diagnose(session, task, result)
+    found = _diagnose(session, task, result)
     btrees, gins = btree_candidates(baseline.accesses), gin_candidates(session, baseline.accesses)
-    advice = Finalist(fix.baseline.query, frozenset(_own(session, i, gins) for i in fix.indexes))
-    with open_real_indexes(session, task.index_prefix) if in_place else nullcontext() as real:
+    indexes = (_own(session, index, gins) for index in found.proposal.indexes)
+    advice = found.proposal.only(RewriteQuery).with_indexes(indexes)
+    with open_in_place(session, task.index_prefix) if in_place else nullcontext() as site:
+        real = site.indexes if site else None
         cost = Costing(session, baseline.query, real)
         result |= _our_costs(session, cost, advice)
-        if fix.rewrite:
-            rewritten = Costing(session, advice.query, real)
+        if advice.rewrite:
+            rewritten = Costing(session, found.query, real)
             result["surgeon_rewrite_cost"] = rewritten(advice.indexes).total
         result |= _oracles(cost, btrees, gins, advice)
         if session.settings.eval_timing:
-            result |= _times(session, replace(baseline, may_run=fix.baseline.may_run), advice, real)
+            result |= _times(
+                session, replace(baseline, may_run=found.baseline.may_run), advice, site
+            )
 
 
-def _diagnose(session: Session, task: Task, result: Result) -> Fix:
+def _diagnose(session: Session, task: Task, result: Result) -> Advice:
     settings = for_diagnosis(task.settings, session.remaining)
     with session.as_caller({"jit": session.server.jit}):
-        diagnosis, fix = diagnosis_and_fix(session.db, Diagnosis(task.query), settings)
-    result |= {"diagnosis_seconds": diagnosis.elapsed_ms / 1000, "notes": list(diagnosis.notes)}
+        diagnosis, found = diagnosis_and_advice(session.db, Diagnosis(task.query), settings)
+    result |= {
+        "diagnosis_seconds": diagnosis.elapsed_ms / 1000,
+        "notes": list(sentences(diagnosis.notes)),
+    }
     if diagnosis.error:
         raise diagnosis.error
-    assert fix is not None  # only an error or the ddl argument leaves none
+    assert found is not None  # only an error or the ddl argument leaves none
     result |= {
         "verdict": diagnosis.verdict,
         "retry_count": diagnosis.retry_count,
@@ -107,9 +119,9 @@ def _diagnose(session: Session, task: Task, result: Result) -> Fix:
         "advice": [item.sql for item in diagnosis.recommendations],
         **{name: getattr(diagnosis, name) for name in _MODEL_FIGURES},
     }
-    if limit := limit_reached(diagnosis, fix, task.settings):  # the advice is still worth costing
+    if limit := limit_reached(diagnosis, found, task.settings):  # the advice is still worth costing
         result |= {"limit_reached": limit} if limit in BUDGETS else _timeout(limit)
-    return fix
+    return found
 
 
 def _own(session: Session, index: Index, gins: list[Index]) -> Index:
@@ -119,7 +131,7 @@ def _own(session: Session, index: Index, gins: list[Index]) -> Index:
     return next((gin for gin in gins if gin == index), index)
 
 
-def _our_costs(session: Session, cost: Costing, advice: Finalist) -> Result:
+def _our_costs(session: Session, cost: Costing, advice: Proposal) -> Result:
     btrees, gins = (_of_method(in_order(advice.indexes), m) for m in ("btree", "gin"))
     figures = {
         "surgeon_btree_cost": cost(frozenset(btrees)).total,
@@ -131,11 +143,11 @@ def _our_costs(session: Session, cost: Costing, advice: Finalist) -> Result:
     }
     for index in in_order(advice.indexes):
         if reason := cost.why_left_out(index):
-            session.note(f"The costs leave out the advised index on {index}: {reason}.")
+            session.note("index_not_costed", index=index, reason=reason)
     return figures
 
 
-def _oracles(cost: Costing, btrees: list[Index], gins: list[Index], advice: Finalist) -> Result:
+def _oracles(cost: Costing, btrees: list[Index], gins: list[Index], advice: Proposal) -> Result:
     pools = {"btree": btrees, "gin": gins, "combined": btrees + gins}
     picks = {name: greedy(cost, pool) for name, pool in pools.items()}
     scores = {
@@ -156,18 +168,24 @@ def _of_method(indexes: list[Index], method: str) -> list[Index]:
     return [index for index in indexes if index.shape.method == method]
 
 
-def _times(
-    session: Session, baseline: Baseline, advice: Finalist, real: RealIndexes | None
-) -> Result:
+def _times(session: Session, baseline: Baseline, advice: Proposal, site: InPlace | None) -> Result:
+    """The time before and after: on the real tables, unless indexes may not be built there."""
+    evaluator, statement = Evaluator(session), Statement(baseline)
     try:
-        evidence, before, after = before_and_after(session, baseline, advice, real)
+        if not baseline.may_run:
+            raise QueryError(NOT_SUPPORTED, "the query was not run")
+        copied = advice.indexes and not site
+        with evaluator.on_copies(statement, advice) if copied else nullcontext(site) as used:
+            timed = evaluator.measure(statement, AS_GIVEN, advice, used).benchmark
     except QueryError as error:
         if error.out_of_time:
             raise
-        session.note(f"The query was not timed: {error}.")
+        session.note("query_not_timed", error=error)
         return {}
+    assert timed is not None
+    where, before, after = timed
     times = {
-        "timing_evidence": evidence,
+        "timing_evidence": where.evidence,
         "ms_before": before.plan and before.ms,
         "ms_after": after.plan and after.ms,
     }

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any, cast
 
 from sql_surgeon.database.protocol import Database
-from sql_surgeon.pipeline.fix import Fix
 from sql_surgeon.record import Diagnosis
 from sql_surgeon.settings import Settings
+from sql_surgeon.tuning.advice import Advice
 
 # A diagnosis expects to reach these, and advises all the same.
 BUDGETS = ("query_timeout", "search_timeout")
@@ -32,9 +32,9 @@ def for_diagnosis(settings: Settings, seconds_left: float) -> Settings:
     )
 
 
-def limit_reached(diagnosis: Diagnosis, fix: Fix, settings: Settings) -> str | None:
+def limit_reached(diagnosis: Diagnosis, advice: Advice, settings: Settings) -> str | None:
     """The setting, if any, that cut a diagnosis short."""
-    stopped = fix.baseline.may_run and not diagnosis.timed
+    stopped = advice.baseline.may_run and not diagnosis.timed
     limit = min(settings.query_timeout, settings.eval_statement_timeout)
     if diagnosis.status == "timeout" or (stopped and diagnosis.elapsed_ms < limit * 1000):
         shorter = settings.total_timeout < settings.eval_query_timeout
@@ -45,7 +45,8 @@ def limit_reached(diagnosis: Diagnosis, fix: Fix, settings: Settings) -> str | N
         return "llm_timeout"
     if stopped:
         return "query_timeout"
-    return "search_timeout" if any("search_timeout" in note for note in diagnosis.notes) else None
+    cut_short = any(n.code in ("search_timed_out", "rewrites_timed_out") for n in diagnosis.notes)
+    return "search_timeout" if cut_short else None
 
 
 class _Limited:

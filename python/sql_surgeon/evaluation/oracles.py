@@ -8,8 +8,8 @@ from sql_surgeon.indexes.kinds.trigram import PATTERNS, has_trigram
 from sql_surgeon.plan.access import Access, Accesses
 from sql_surgeon.plan.predicates import Predicate, local_condition
 from sql_surgeon.text.quoting import identifier
+from sql_surgeon.trials.index import Index, Indexes
 from sql_surgeon.trials.session import Session
-from sql_surgeon.trials.what_if import Index, Indexes
 
 _TRIGRAM_OPERATORS = (*PATTERNS, "=")
 

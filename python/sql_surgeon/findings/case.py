@@ -12,8 +12,6 @@ from sql_surgeon.plan.tree import JOINS, TABLE_SCANS, Node, Plan
 from sql_surgeon.record import Finding
 from sql_surgeon.units import clipped
 
-FAST_MS = 1.0
-
 
 @dataclass(frozen=True)
 class Scan:
@@ -60,7 +58,7 @@ class Case:
 
     @property
     def already_fast(self) -> bool:
-        return is_fast(self.plan)
+        return self.plan.is_fast
 
     @cached_property
     def _shares(self) -> dict[Node, float]:
@@ -116,8 +114,3 @@ class Case:
         """A bitmap scan's time is partly in the index scans under it."""
         nodes = [n for node in scan.nodes for n in (node, *node.inputs)]
         return Finding(kind, scan.label, self.share(nodes), problem, action, scan.first.id)
-
-
-def is_fast(plan: Plan) -> bool:
-    """A backend's first plan is slow while its caches fill, so planning gets more room."""
-    return plan.ran and plan.execution_ms < FAST_MS and plan.planning_ms < 10 * FAST_MS

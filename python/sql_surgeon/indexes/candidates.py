@@ -10,9 +10,8 @@ from sql_surgeon.indexes.kinds import KINDS
 from sql_surgeon.indexes.need import Need
 from sql_surgeon.plan.cardinality import Cardinalities
 from sql_surgeon.trials.baseline import Baseline
+from sql_surgeon.trials.index import Index
 from sql_surgeon.trials.session import Session
-from sql_surgeon.trials.what_if import Index
-from sql_surgeon.units import listed
 
 _TINY_PAGES, _TINY_ROWS = 8, 1000
 _MOST_ARMS = 50
@@ -78,8 +77,5 @@ def _available(session: Session, index: Index) -> bool:
     wanted = [name for name in index.extensions if name not in catalog.created_extensions]
     missing = [name for name in wanted if name not in catalog.available_extensions]
     if missing and len(index.shape.keys) == 1:
-        session.note(
-            f"An index on {index} might help, but it needs {listed(missing)}, which this server"
-            " does not have. Install PostgreSQL's contrib modules."
-        )
+        session.note("extension_missing", index=index, names=missing)
     return not missing

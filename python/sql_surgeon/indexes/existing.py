@@ -6,14 +6,14 @@ from itertools import takewhile
 
 from sql_surgeon.database.schema import ExistingIndex, Shape, Table
 from sql_surgeon.indexes.sizes import estimated_bytes
+from sql_surgeon.notes import Note, note
 from sql_surgeon.plan.access import Access
 from sql_surgeon.plan.cardinality import Cardinalities
 from sql_surgeon.plan.implication import index_conditions, not_ensured
 from sql_surgeon.plan.predicates import Predicate
 from sql_surgeon.plan.tree import Node
 from sql_surgeon.text.expression import ColumnRef
-from sql_surgeon.text.quoting import identifier
-from sql_surgeon.trials.what_if import Index
+from sql_surgeon.trials.index import Index
 from sql_surgeon.units import percent
 
 _WORTH_AN_INDEX = 0.05
@@ -57,7 +57,7 @@ def invalid_twin(index: Index) -> ExistingIndex | None:
     return next((old for old in twins if not old.unique and index.table.kind != "p"), None)
 
 
-def why_unused(access: Access, counts: Cardinalities) -> Iterator[str]:
+def why_unused(access: Access, counts: Cardinalities) -> Iterator[Note]:
     """For a table that is read whole, each index that looks as if it should have served."""
     table = access.table
     for index in table.indexes or [i for leaf in table.leaves[:1] for i in leaf.indexes]:
@@ -67,7 +67,7 @@ def why_unused(access: Access, counts: Cardinalities) -> Iterator[str]:
         hidden = lead.column and any(test.key and not test.column for test in tests)
         if tests and not (hidden and index.valid):  # a hidden index is a finding of its own
             reason = _why_unusable(index, access) or _why_not_chosen(index, access, tests, counts)
-            yield f"The index {identifier(index.name)} is not used: {reason}."
+            yield note("existing_index_unused", name=index.name, reason=reason)
 
 
 def _why_unusable(index: ExistingIndex, access: Access) -> str | None:

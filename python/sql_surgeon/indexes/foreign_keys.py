@@ -8,8 +8,8 @@ from sql_surgeon.indexes.sizes import estimated_bytes
 from sql_surgeon.text.names import assigned_columns
 from sql_surgeon.text.quoting import identifier
 from sql_surgeon.trials.baseline import Baseline
+from sql_surgeon.trials.index import Index
 from sql_surgeon.trials.session import Session
-from sql_surgeon.trials.what_if import Index
 
 
 def unindexed_keys(session: Session, baseline: Baseline) -> list[ForeignKey]:

@@ -13,7 +13,7 @@ from sql_surgeon.plan.predicates import Predicate, local_condition
 from sql_surgeon.text.expression import Expression
 from sql_surgeon.text.lexer import Kind
 from sql_surgeon.trials.effects import called_names
-from sql_surgeon.trials.what_if import Index
+from sql_surgeon.trials.index import Index
 
 # A filter that keeps more than this is not worth an index of its own.
 SELECTIVE = 0.4

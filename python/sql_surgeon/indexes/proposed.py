@@ -5,19 +5,17 @@ from dataclasses import replace
 
 from sql_surgeon.database.schema import Column, Key, Shape, Table
 from sql_surgeon.errors import Refused
-from sql_surgeon.indexes.candidates import needs
 from sql_surgeon.indexes.need import Need
-from sql_surgeon.plan.cardinality import Cardinalities
 from sql_surgeon.plan.predicates import Predicate, without_relabel
 from sql_surgeon.text.expression import Expression
-from sql_surgeon.text.index_statement import IndexStatement, read_index_statement
+from sql_surgeon.text.index_statement import IndexStatement
 from sql_surgeon.text.lexer import Kind, significant
 from sql_surgeon.text.quoting import identifier
 from sql_surgeon.trials.baseline import Baseline
 from sql_surgeon.trials.confinement import require_harmless_calls
+from sql_surgeon.trials.index import Index
 from sql_surgeon.trials.query import Query, explain, require_parsable
 from sql_surgeon.trials.session import Session
-from sql_surgeon.trials.what_if import Index
 
 _HYPOPG_METHODS = ("btree", "brin", "hash")
 _INVERTED_METHODS = ("gin", "gist", "spgist")
@@ -25,33 +23,26 @@ _SCALAR_CATEGORIES = ("N", "S", "D", "E", "B", "T")
 _QUERY_WORDS = ("select", "table", "values")
 
 
-def proposed_index(
-    session: Session, baselines: Sequence[Baseline], counts: Cardinalities, sql: str
-) -> Index:
-    """`baselines` are the caller's query, and then any rewrite of it."""
-    statement = read_index_statement(sql)
-    table = session.catalog.find(*statement.table)
-    wanting = [need for b in baselines for need in needs(session, b, counts) if need.table is table]
-    if not (table and wanting):
-        raise Refused("it is not on a table that the query reads and that can be indexed")
-    if statement.method not in (*_HYPOPG_METHODS, *_INVERTED_METHODS):
-        raise Refused(f"{identifier(statement.method)} is not one of PostgreSQL's index methods")
-    shape = _shape(session, baselines[0], table, statement)
-    if table.has_index(shape):
-        raise Refused("an existing index does its work")
+def proposed_index(wanting: Sequence[Need], shape: Shape) -> Index:
+    """The index with its size and stand-ins. `wanting` are the query's accesses to its table."""
+    table = wanting[0].table
     need = max(wanting, key=lambda need: len(_served(need, shape)))
     if shape.method in _HYPOPG_METHODS:
         partial = [t for t in need.filters if t.expression.local in _conjuncts(shape.where)]
         return need.index(shape, *_served(need, shape), kept=need.share(*partial))
     extensions = tuple(dict.fromkeys(_extensions(table, shape)))
-    if missing := set(extensions) - session.catalog.available_extensions:
+    if missing := set(extensions) - need.catalog.available_extensions:
         raise Refused(f"it needs {min(missing)}, which this server does not have")
     # A stand-in would suit any condition, so only a real build may speak for it.
     return replace(need.inverted(shape, [], *extensions), stand_ins=(), probe=None)
 
 
-def _shape(session: Session, baseline: Baseline, table: Table, given: IndexStatement) -> Shape:
-    """As the server spells it, which is how plans and the other candidates do."""
+def proposed_shape(
+    session: Session, baseline: Baseline, table: Table, given: IndexStatement
+) -> Shape:
+    """The keys as the server spells them, which is how plans and the other candidates do."""
+    if given.method not in (*_HYPOPG_METHODS, *_INVERTED_METHODS):
+        raise Refused(f"{identifier(given.method)} is not one of PostgreSQL's index methods")
     texts = [*(key.expression for key in given.keys), *map(identifier, given.include)]
     texts += [given.where] if given.where else []
     outputs = ", ".join(f"({text})" for text in texts)

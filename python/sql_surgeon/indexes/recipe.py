@@ -1,67 +1,93 @@
-"""The statements that build an index without blocking writers."""
+"""The statements that build an index without blocking writers, and those that take it back."""
 
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from sql_surgeon.database.catalog import Catalog
-from sql_surgeon.database.schema import ExistingIndex, Shape, Table
+from sql_surgeon.database.naming import Names
+from sql_surgeon.database.schema import ExistingIndex, Key, Shape, Table
 from sql_surgeon.indexes.existing import invalid_twin
-from sql_surgeon.text.quoting import free_name, identifier, qualified
-from sql_surgeon.trials.what_if import Index
+from sql_surgeon.notes import Note, note
+from sql_surgeon.text.quoting import identifier, qualified
+from sql_surgeon.trials.index import Index
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     sql: str
-    purpose: str = ""
+    purpose: Note
 
 
-class Recipes:
-    """Remembers the names that it has given, so that no two statements of a script collide."""
+def build_steps(index: Index, names: Names) -> list[Step]:
+    """The statements that build it: one, or several for each partition."""
+    table = index.table
+    if twin := invalid_twin(index):
+        sql = f"REINDEX INDEX CONCURRENTLY {qualified(table.schema, twin.name)}"
+        return [Step(sql, note("builds_index", table=table))]
+    return [step for top in _tops(index) for step in _tree(index, top, names, parent=None)]
 
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
-        self._taken: dict[str, set[str]] = {}
 
-    def steps(self, index: Index) -> list[Step]:
-        table, shape = index.table, index.shape
-        if twin := invalid_twin(index):
-            return [Step(f"REINDEX INDEX CONCURRENTLY {qualified(table.schema, twin.name)}")]
-        leaves = [leaf for leaf in table.leaves if leaf.kind != "f"]
-        if len(leaves) < len(table.leaves):  # a parent's index would stay invalid for good
-            return [self._create(leaf, shape)[1] for leaf in leaves if not leaf.has_index(shape)]
-        return list(self._tree(table, shape, parent=None))
+def drop_steps(index: Index, names: Names) -> list[str]:
+    """The statements that undo build_steps, however many of those were run."""
+    if invalid_twin(index):
+        return []
+    drops, rebuilds = [], []
+    for top in _tops(index):
+        for table in top.family:
+            if table is not top and (adopted := _attachable(table, index.shape)):
+                rebuilds.append(create_again(table, adopted))  # it goes with its new parent
+            else:
+                drops.append(drop(table, _name(index, table, names), if_exists=True))
+    return drops + rebuilds
 
-    def _tree(self, table: Table, shape: Shape, parent: str | None) -> Iterator[Step]:
-        """A partitioned table takes no CONCURRENTLY: declare its index, build each part, attach."""
-        if parent and (ready := _attachable(table, shape)):
-            name = qualified(table.schema, ready.name)
-        else:
-            name, step = self._create(table, shape)
-            yield step
-            for partition in table.partitions:
-                yield from self._tree(partition, shape, name)
-        if parent:
-            yield Step(
-                f"ALTER INDEX {parent} ATTACH PARTITION {name}",
-                "Attaches it to the parent's index.",
-            )
 
-    def _create(self, table: Table, shape: Shape) -> tuple[str, Step]:
-        columns = [column.name for key in shape.keys for column in key.expression.columns]
-        stem = re.sub(r"\s+", "_", "_".join([table.name, *dict.fromkeys(columns)]))
-        name = self.free_name(table.schema, stem, "_idx")
-        how, only = ("", "ONLY ") if table.kind == "p" else ("CONCURRENTLY ", "")
-        sql = f"CREATE INDEX {how}{identifier(name)} ON {only}{table.sql} {shape}"
-        purpose = "Declares" if table.kind == "p" else "Builds"
-        return qualified(table.schema, name), Step(sql, f"{purpose} it on {table.label}.")
+def drop(table: Table, name: str, *, if_exists: bool = False) -> str:
+    clause = "IF EXISTS " if if_exists else ""
+    return f"DROP INDEX {_concurrently(table)}{clause}{qualified(table.schema, name)}"
 
-    def free_name(self, schema: str, stem: str, suffix: str) -> str:
-        taken = self._taken.setdefault(schema, set())
-        while self._catalog.has_name(schema, name := free_name(stem, suffix, taken)):
-            pass
-        return name
+
+def create_again(table: Table, index: ExistingIndex) -> str:
+    return (
+        f"CREATE INDEX {_concurrently(table)}IF NOT EXISTS {identifier(index.name)}"
+        f" ON {table.sql} {index.shape}"
+    )
+
+
+def _concurrently(table: Table) -> str:
+    return "" if table.kind == "p" else "CONCURRENTLY "
+
+
+def _tops(index: Index) -> list[Table]:
+    """The table; or its local partitions, as a foreign one would keep the parent's invalid."""
+    local = [leaf for leaf in index.table.leaves if leaf.kind != "f"]
+    if len(local) == len(index.table.leaves):
+        return [index.table]
+    return [leaf for leaf in local if not leaf.has_index(index.shape)]
+
+
+def _tree(index: Index, table: Table, names: Names, parent: str | None) -> Iterator[Step]:
+    """A partitioned table takes no CONCURRENTLY: declare its index, build each part, attach."""
+    ready = _attachable(table, index.shape) if parent else None
+    name = ready.name if ready else _name(index, table, names)
+    if not ready:
+        host = f"ONLY {table.sql}" if table.kind == "p" else table.sql
+        yield Step(
+            f"CREATE INDEX {_concurrently(table)}{identifier(name)} ON {host} {index.shape}",
+            note("declares_index", table=table)
+            if table.kind == "p"
+            else note("builds_index", table=table),
+        )
+        for partition in table.partitions:
+            yield from _tree(index, partition, names, qualified(table.schema, name))
+    if parent:
+        sql = f"ALTER INDEX {parent} ATTACH PARTITION {qualified(table.schema, name)}"
+        yield Step(sql, note("attaches_index"))
+
+
+def _name(index: Index, table: Table, names: Names) -> str:
+    shape = index.shape
+    columns = list(dict.fromkeys(c.name for key in shape.keys for c in key.expression.columns))
+    plain = shape == Shape(tuple(Key(identifier(column)) for column in columns))
+    wanted = index.name if table is index.table else None
+    return names.of(table, columns, "_idx", str(shape), plain=plain, wanted=wanted)
 
 
 def _attachable(partition: Table, shape: Shape) -> ExistingIndex | None:

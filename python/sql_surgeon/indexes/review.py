@@ -5,16 +5,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from sql_surgeon.database.schema import LONGEST_BTREE_ENTRY
-from sql_surgeon.errors import QueryError, Timeout
+from sql_surgeon.errors import QueryError
+from sql_surgeon.notes import Note, note
 from sql_surgeon.text.quoting import identifier, literal
 from sql_surgeon.trials.building import build_on_copy, require_extensions
+from sql_surgeon.trials.index import Index
 from sql_surgeon.trials.query import TIME, Query, explain
 from sql_surgeon.trials.sandbox import Sandbox, open_sandbox
 from sql_surgeon.trials.session import Session
-from sql_surgeon.trials.timing import best_time
-from sql_surgeon.trials.what_if import Index
+from sql_surgeon.trials.timing import Clock
 
 PROBE_ROWS = 20_000
+_RUNS = 3
 _SHARE_OF_SEARCH = 0.3
 _DATA_EXCEPTION = "22"
 _UNSUITABLE = ("42704", "42804", "42P17", "54000")  # no operator class, not immutable, too long
@@ -23,7 +25,7 @@ _SIZE = "SELECT pg_relation_size($1::regclass) AS bytes"
 
 @dataclass(frozen=True)
 class Rejection:
-    reason: str
+    reason: Note
     applies_to: Callable[[Index], bool]
 
 
@@ -37,8 +39,13 @@ class Confirmation:
     bytes: float
 
 
-def review(session: Session, index: Index, *, build: bool) -> Rejection | Confirmation | None:
-    """None is no objection."""
+def review(
+    session: Session, index: Index, clock: Clock, *, build: bool
+) -> Rejection | Confirmation | None:
+    """Looks for a row that would fail the build and, with `build`, tries the index on a sample.
+
+    None is no objection.
+    """
     if rejection := _build_would_fail(session, index):
         return rejection
     if not (build and index.probe):
@@ -47,34 +54,32 @@ def review(session: Session, index: Index, *, build: bool) -> Rejection | Confir
     try:
         with open_sandbox(session, PROBE_ROWS) as sandbox:
             require_extensions(session, index)
-            return _try_on_sample(sandbox, index)
+            return _try_on_sample(sandbox, index, clock)
     except QueryError as error:
         if error.sqlstate in _UNSUITABLE or error.sqlstate.startswith(_DATA_EXCEPTION):
-            return Rejection(f"An index on {index} cannot be built: {error}.", index.__eq__)
-        session.note(f"The index on {index} was not tried on a sample, as {error}.")
+            return Rejection(note("index_unbuildable", index=index, error=error), index.__eq__)
+        session.note("index_not_sampled", index=index, error=error)
         return None
 
 
-def _try_on_sample(sandbox: Sandbox, index: Index) -> Rejection | Confirmation:
+def _try_on_sample(sandbox: Sandbox, index: Index, clock: Clock) -> Rejection | Confirmation:
     session, table = sandbox.session, index.table
     sandbox.copy(table, indexes=False)
     probe = Query(f"SELECT FROM {sandbox.sql(table)} {index.probe}")
     seconds = session.settings.search_timeout
-    before = best_time(partial(explain, session, probe, TIME), seconds, runs=2)
+    before = clock(partial(explain, session, probe, TIME), seconds, _RUNS)
     name = build_on_copy(sandbox, index, seconds)
     # On so few rows the planner may prefer the table. The clock decides.
     forced = replace(probe, settings={"enable_seqscan": "off"})
-    after = best_time(partial(explain, session, forced, TIME), seconds, runs=2)
+    after = clock(partial(explain, session, forced, TIME), seconds, _RUNS)
     if not after.plan or name not in after.plan.index_names:
         return Rejection(
-            f"An index on {index} was built on a sample, and could not serve the condition.",
+            note("index_unusable", index=index),
             index.__eq__,
         )
     rows = min(table.rows, sandbox.rows)
     if after.ms > before.ms and rows >= PROBE_ROWS:
-        return Rejection(
-            f"An index on {index} was built on a sample, and saved no time.", index.__eq__
-        )
+        return Rejection(note("index_no_faster", index=index), index.__eq__)
     size = session.db.query(_SIZE, f"pg_temp.{identifier(name)}")[0]["bytes"]
     return Confirmation(round(rows), before.ms, after.ms, size * table.rows / max(1, rows))
 
@@ -110,19 +115,13 @@ def _build_would_fail(session: Session, index: Index) -> Rejection | None:
     except QueryError as error:
         if error.sqlstate.startswith(_DATA_EXCEPTION):
             return Rejection(
-                f"An index on {index} would fail to build: {error}.", partial(_same_keys, index)
+                note("index_would_fail", index=index, error=error), partial(_same_keys, index)
             )
-        why = "time ran out" if isinstance(error, Timeout) else error
-        session.note(
-            f"Not every row was checked for values that the index on {index} cannot hold: {why}."
-        )
+        session.note("rows_not_checked", index=index, error=error)
         return None
     if culprit is None:
         return None
-    reason = (
-        f"No B-tree can hold {culprit} of {table.label}:"
-        f" some values exceed {LONGEST_BTREE_ENTRY:,} bytes."
-    )
+    reason = note("value_too_long", value=culprit, table=table, bytes=LONGEST_BTREE_ENTRY)
     return Rejection(reason, partial(_holds, index, culprit))
 
 

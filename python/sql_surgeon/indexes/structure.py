@@ -10,10 +10,10 @@ from sql_surgeon.plan.cardinality import Cardinalities, Samples
 from sql_surgeon.plan.tree import SORTS
 from sql_surgeon.text.quoting import identifier
 from sql_surgeon.trials.baseline import Baseline
-from sql_surgeon.trials.building import require_extensions
+from sql_surgeon.trials.building import build, require_extensions
+from sql_surgeon.trials.index import Index
 from sql_surgeon.trials.query import explain
 from sql_surgeon.trials.session import Session
-from sql_surgeon.trials.what_if import Index
 
 # With these off, the planner uses whatever index can serve, however small the table.
 _INDEXES_FIRST = {
@@ -67,7 +67,7 @@ def _built(session: Session, indexes: list[Index]) -> tuple[dict[str, Index], li
             unbuilt.append(index)
             continue
         try:
-            session.build(f"CREATE INDEX {identifier(name)} ON {index.table.sql} {index.shape}")
+            build(session, index, index.table.sql, name)
             names[name] = index
         except Timeout:
             raise

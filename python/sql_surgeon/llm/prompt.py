@@ -15,7 +15,7 @@ TEXT: Field = {"type": "string"}
 TEXTS: Field = {"type": "array", "items": TEXT}
 _PROMPTS = Path(__file__).with_name("prompts")
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A[^{]*?</think>", re.DOTALL)
-_FENCED = re.compile(r"```[a-zA-Z]*\s*\n(.*?)```", re.DOTALL)
+_FENCED = re.compile(r"```[a-zA-Z]*[^\S\n]*\n(.*?)```", re.DOTALL)
 _MOST_OPENINGS = 50
 _MOST_ITEMS = 20
 

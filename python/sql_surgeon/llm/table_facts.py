@@ -1,18 +1,27 @@
 """A table as the model sees it: only the columns that the caller may read."""
 
+import json
 from collections.abc import Set
 
 from sql_surgeon.database.schema import Column, ExistingIndex, ForeignKey, Table
+from sql_surgeon.database.statistics import distribution, statistics_objects
 from sql_surgeon.errors import QueryError
 from sql_surgeon.llm.disclosure import Disclosure
-from sql_surgeon.text.quoting import identifier
+from sql_surgeon.text.quoting import identifier, literal
+from sql_surgeon.trials.baseline import Baseline
 from sql_surgeon.trials.session import Session
-from sql_surgeon.units import clipped, counted, number, percent
+from sql_surgeon.units import clipped, counted, number, percent, size
 
 _MOST_COLUMNS = 60
 _LONGEST_COMMENT = 200
 _LONGEST_EXAMPLE = 60
 _EXAMPLE_SECONDS = 1
+_MOST_COMMON = 5
+_LEAST_COMMON = 0.01  # a rarer value says little, and is more likely to be someone's own
+_DEAD_ROWS = """
+SELECT coalesce(sum(pg_stat_get_dead_tuples(oid::oid)), 0)::float8 AS rows
+FROM json_array_elements_text($1::json) oid
+"""
 _COMMENTS = """
 SELECT attname AS name, description FROM pg_description
 LEFT JOIN pg_attribute ON attrelid = objoid AND attnum = objsubid
@@ -21,9 +30,9 @@ WHERE classoid = 'pg_class'::regclass AND objoid = $1::oid
 
 
 def table_facts(
-    session: Session, table: Table, disclosure: Disclosure, used: Set[str], *, tuning: bool
+    session: Session, table: Table, disclosure: Disclosure, used: Set[str]
 ) -> dict[str, object]:
-    """`used` are the names to keep of a wide table. `tuning` adds indexes and statistics."""
+    """Its columns, keys and comments. `used` are the names to keep of a wide table."""
     readable = list(table.readable_columns.values())
     kept = sorted(readable, key=lambda column: column.name not in used)[:_MOST_COLUMNS]
     columns = [column for column in readable if column in kept]
@@ -46,14 +55,55 @@ def table_facts(
         "keys": [*(disclosure.sql(_index(i)) for i in indexes if i.unique), *map(_key, keys)],
         "examples": _examples(session, table, columns),
     }
-    if tuning:
-        facts |= {
-            "size": counted(table.rows, "row"),
-            "partitioned_by": ", ".join(map(identifier, table.partition_key)),
-            "indexes": [disclosure.sql(_index(index)) for index in indexes if not index.unique],
-            "statistics": [_statistics(c) for c in columns if c.name in used and c.distinct],
-        }
     return {name: value for name, value in facts.items() if value}
+
+
+def tuning_facts(
+    session: Session, baseline: Baseline, table: Table, disclosure: Disclosure, used: Set[str]
+) -> dict[str, object]:
+    """Its size, indexes, statistics and upkeep."""
+    readable = table.readable_columns
+    columns = [column for name, column in readable.items() if name in used][:_MOST_COLUMNS]
+    indexes = [i for i in table.indexes if i.valid and i.shape.columns <= readable.keys()]
+    filtered = {t.column for a in baseline.accesses if a.table is table for t in a.filters}
+    facts: dict[str, object] = {
+        "size": f"{counted(table.rows, 'row')} in {size(table.bytes)}",
+        "partitioned_by": ", ".join(map(identifier, table.partition_key)),
+        "indexes": [disclosure.sql(_index(index)) for index in indexes if not index.unique],
+        "statistics": [_statistics(column) for column in columns if column.distinct],
+        "most_common_values": {
+            column.name: values
+            for column in columns
+            if column.name in filtered
+            if (values := _common_values(session, table, column, disclosure))
+        },
+        "no_statistics_on": [column.name for column in columns if not column.distinct],
+        "statistics_objects": [
+            disclosure.sql(", ".join(sorted(keys)))
+            for keys in statistics_objects(session.catalog, table)
+        ],
+        "vacuum": _vacuum_state(session, table),
+    }
+    return {name: value for name, value in facts.items() if value}
+
+
+def _common_values(session: Session, table: Table, column: Column, disclosure: Disclosure) -> str:
+    common = list(distribution(session.catalog, table, column.name).common.items())
+    return ", ".join(
+        f"{disclosure.sql(literal(value[:_LONGEST_EXAMPLE]))}: {percent(share)}"
+        for value, share in common[:_MOST_COMMON]
+        if share >= _LEAST_COMMON
+    )
+
+
+def _vacuum_state(session: Session, table: Table) -> str:
+    dead = session.db.query(_DEAD_ROWS, json.dumps([leaf.oid for leaf in table.leaves]))[0]["rows"]
+    changes = counted(table.activity.changes_since_analyze, "change")
+    analyzed = f"{changes} since ANALYZE" if table.analyzed else "never analyzed"
+    return (
+        f"{counted(dead, 'dead row')}, {percent(table.all_visible)} of the pages all-visible,"
+        f" {analyzed}"
+    )
 
 
 def _column(column: Column, comment: str | None) -> str:
@@ -92,5 +142,5 @@ def _examples(session: Session, table: Table, columns: list[Column]) -> list[str
         sql = f"SELECT pg_catalog.json_agg(line) FROM ({rows}) lines"
         return list(session.fetch(sql, _EXAMPLE_SECONDS) or [])
     except QueryError as error:
-        session.note(f"The model got no example rows of {table.label}: {error}.")
+        session.note("no_example_rows", table=table, error=error)
         return []

@@ -6,11 +6,12 @@ from itertools import pairwise
 from typing import Any
 
 from sql_surgeon.errors import QueryError
+from sql_surgeon.llm.definitions import function_definitions, view_definitions
 from sql_surgeon.llm.disclosure import Disclosure
 from sql_surgeon.llm.model import Model
 from sql_surgeon.llm.plan_facts import plan_lines
 from sql_surgeon.llm.prompt import TEXT, TEXTS, Prompt, choice
-from sql_surgeon.llm.table_facts import table_facts
+from sql_surgeon.llm.table_facts import table_facts, tuning_facts
 from sql_surgeon.record import Finding
 from sql_surgeon.text.lexer import Token, significant
 from sql_surgeon.text.statement import split_statements
@@ -20,13 +21,20 @@ from sql_surgeon.units import percent
 
 LONGEST_SQL = 20_000
 _MOST_TABLES = 30
-_ADVICE = {"indexes": TEXTS, "rewrite": TEXT, "rewrite_summary": TEXT, "recommendations": TEXTS}
+_ADVICE = {
+    "indexes": TEXTS,
+    "statements": TEXTS,
+    "rewrite": TEXT,
+    "rewrite_summary": TEXT,
+    "recommendations": TEXTS,
+}
 _REVIEW = {"verdict": choice("pass", "retry"), "feedback": TEXT}
 
 
 @dataclass(frozen=True)
-class Proposal:
+class Answer:
     indexes: tuple[str, ...]
+    statements: tuple[str, ...]
     rewrite: str
     rewrite_summary: str
     recommendations: tuple[str, ...]
@@ -45,9 +53,12 @@ class Consultant:
             "query": disclosure.sql(baseline.query.sql),
             "plan": plan_lines(baseline.plan, disclosure),
             "tables": [
-                table_facts(session, table, disclosure, used, tuning=True)
+                table_facts(session, table, disclosure, used)
+                | tuning_facts(session, baseline, table, disclosure, used)
                 for table in list(baseline.accesses.tables)[:_MOST_TABLES]
             ],
+            "views": view_definitions(session, baseline, disclosure),
+            "functions": function_definitions(session, baseline, disclosure),
             "ddl": disclosure.sql(_definitions(ddl or ""))[:LONGEST_SQL],
         }
         self._attempts: list[dict[str, object]] = []
@@ -61,13 +72,14 @@ class Consultant:
     def learn(self, rules: Mapping[str, object]) -> None:
         self._facts["rules"] = {name: value for name, value in rules.items() if value}
 
-    def advise(self) -> Proposal:
+    def advise(self) -> Answer:
         facts = {**self._facts, "earlier_attempts": self._attempts}
         answer = self._model.ask(Prompt("advise", facts, _ADVICE))
         self._attempts.append({"proposal": answer})
         restored = self.disclosure.restored
-        return Proposal(
+        return Answer(
             tuple(map(restored, answer["indexes"])),
+            tuple(map(restored, answer["statements"])),
             restored(answer["rewrite"]),
             restored(answer["rewrite_summary"]),
             tuple(map(restored, answer["recommendations"])),

@@ -59,7 +59,7 @@ class Author:
     @cached_property
     def _tables(self) -> list[dict[str, object]]:
         return [
-            table_facts(self._session, table, self._disclosure, self._words, tuning=False)
+            table_facts(self._session, table, self._disclosure, self._words)
             for table in self._relevant()
         ]
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from sql_surgeon.errors import QueryError
 from sql_surgeon.findings import identify_issues
 from sql_surgeon.findings.case import Case
+from sql_surgeon.notes import note
 from sql_surgeon.plan.pasted import read_plan
 from sql_surgeon.record import Diagnosis
 from sql_surgeon.text.statement import require_size
@@ -23,23 +24,18 @@ def analyze_plan(text: str | None) -> Diagnosis:
     except QueryError as error:
         return replace(record, status="error", error=error)
     before = f"This plan has a cost of {number(plan.cost)}."
-    notes = [
-        "Only the plan was read. For indexes that the planner has checked,"
-        " pass the query to diagnose."
-    ]
+    notes = [note("only_the_plan")]
     if plan.ran and plan.total_ms:
         before = f"This plan took {duration(plan.total_ms)}."
     if not plan.timed:
-        notes.append(
-            "The plan has no times, so the shares are of its cost. EXPLAIN (ANALYZE,"
-            " FORMAT JSON) shows more."
-        )
+        notes.append(note("plan_has_no_times"))
     found = (
         f"It shows {counted(len(findings), 'issue')}." if findings else "It shows no known issue."
     )
     return replace(
         record,
         summary=f"{before} {'It is already fast.' if case.already_fast else found}",
+        conclusion="already_fast" if case.already_fast else "undecided",
         explain_output=[plan.document],
         timed=plan.timed,
         findings=findings,

@@ -1,11 +1,12 @@
 """Whose statements a call may plan. Even planning runs functions, with the caller's rights."""
 
 from collections.abc import Sequence
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
+from sql_surgeon.notes import Note, note
 from sql_surgeon.text.quoting import identifier
 from sql_surgeon.trials.session import Session
-from sql_surgeon.units import counted, listed
+from sql_surgeon.workloads.record import WorkloadQuery
 
 # None unless the caller is one of them.
 _SUPERUSERS = """
@@ -39,19 +40,28 @@ def trusted(
     if not (superusers and others and (risk := _risk(session, writes))):
         return list(statements)
     session.note(
-        f"Skipped {counted(len(others), 'statement')} of {listed(map(identifier, others))}:"
-        f" {risk} with your superuser rights. Call this as the statement's role,"
-        """ or set {"trust_other_roles": true}."""
+        "other_roles_skipped", count=len(others), roles=list(map(identifier, others)), risk=risk
     )
     return [statement for statement in statements if statement.owner in superusers]
 
 
-def _risk(session: Session, writes: bool) -> str | None:
+class _OwnedQuery(NamedTuple):
+    owner: str
+    query: WorkloadQuery
+
+
+def trusted_queries(session: Session, queries: Sequence[WorkloadQuery]) -> list[WorkloadQuery]:
+    """Like `trusted`, for queries that are the caller's own unless they name another role."""
+    if not queries:
+        return []
+    caller = session.db.query("SELECT current_user::text AS name")[0]["name"]
+    owned = [_OwnedQuery(query.owner or caller, query) for query in queries]
+    return [item.query for item in trusted(session, owned)]
+
+
+def _risk(session: Session, writes: bool) -> Note | None:
     if writes:  # such as lo_export, which no rollback undoes
-        return "execute_writes would let a statement have side effects"
+        return note("risk_of_writes")
     if session.db.query(_ORDINARY_FUNCTIONS):
-        return (
-            "ordinary roles own functions in this database,"
-            " and even planning a statement could run one"
-        )
+        return note("risk_of_functions")
     return None

@@ -3,33 +3,32 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from sql_surgeon.database.protocol import Database
 from sql_surgeon.errors import QueryError
-from sql_surgeon.indexes.advice import recommendations
-from sql_surgeon.indexes.recipe import Recipes
-from sql_surgeon.indexes.search import Budget
-from sql_surgeon.pipeline.ownership import trusted
+from sql_surgeon.notes import note
+from sql_surgeon.pipeline.ownership import trusted_queries
+from sql_surgeon.plan.cardinality import HedgedCardinalities
+from sql_surgeon.record import Status
+from sql_surgeon.report.advice import recommendations
 from sql_surgeon.report.document import document
+from sql_surgeon.report.notes import sentence
+from sql_surgeon.report.workload import WorkloadReport, skipped_result
 from sql_surgeon.settings import Settings, require_no_parameters
 from sql_surgeon.trials.session import Session, open_session
-from sql_surgeon.units import clipped, counted, listed
-from sql_surgeon.workloads import pg_stat_statements
-from sql_surgeon.workloads.account import Account, skipped_result
+from sql_surgeon.tuning.conclusion import conclude_on_workload
+from sql_surgeon.tuning.evaluator import Evaluator
+from sql_surgeon.tuning.problem import Budget, Problem
+from sql_surgeon.units import clipped, listed
+from sql_surgeon.workloads import alternatives, pg_stat_statements
 from sql_surgeon.workloads.admission import Skipped, admit
-from sql_surgeon.workloads.planners import planners
-from sql_surgeon.workloads.record import WorkloadDiagnosis, WorkloadQuery
+from sql_surgeon.workloads.record import StatementResult, WorkloadDiagnosis, WorkloadQuery
 from sql_surgeon.workloads.rewriting import closer_looks
 from sql_surgeon.workloads.search import search
-from sql_surgeon.workloads.writes import Writes
+from sql_surgeon.workloads.sites import sites
 
 _MOST_REASONS = 10
-
-
-class _Owned(NamedTuple):
-    owner: str
-    query: WorkloadQuery
 
 
 def advise_workload(
@@ -42,7 +41,7 @@ def advise_workload(
     require_no_parameters(settings)
     with open_session(db, replace(settings, trial="none")) as session:
         if settings.trial != "none":
-            session.note("The trial setting was ignored: a workload's statements are never run.")
+            session.note("trial_ignored")
         try:
             record = _steps(session, queries, name)
         except QueryError as error:
@@ -63,47 +62,53 @@ def _steps(
     if given is None:
         source = "pg_stat_statements"
         queries, seconds = pg_stat_statements.read(session)
-        queries = pg_stat_statements.merged(_trusted(session, queries))
+        queries = pg_stat_statements.merged(trusted_queries(session, queries))
     else:
         source = f'the workload "{name}"' if name else "the workload"
-        queries, seconds = _trusted(session, given), None
-    members, skipped, in_time = admit(session, queries)
+        queries, seconds = trusted_queries(session, given), None
+    evaluator = Evaluator(session, cardinalities=HedgedCardinalities)
+    members, skipped, in_time = admit(evaluator, queries)
     _note_skipped(session, skipped)
     unplanned = tuple(skipped_result(*pair) for pair in skipped)
     if not members:
-        summary = f"No statement of {source} could be planned on this database's tables."
-        return WorkloadDiagnosis(
-            None, status=_status(session, in_time), summary=summary, statements=unplanned
-        )
-    with planners(session, members):
-        solution = search(session, members, Writes(session, members, seconds))
-    account = Account(members, solution, Budget.of(session))
-    for note in (*account.notes(), *closer_looks(session, solution)):
-        session.note(note)
-    advice = recommendations(session, Recipes(session.catalog), account.choices)
-    cost_before, cost_after = account.costs(members)
+        return _without_statements(source, skipped, _status(session, in_time), unplanned)
+    targets = tuple(member.statement for member in members)
+    problem = Problem(targets, budget=Budget.of(session.settings), seconds=seconds)
+    with sites(evaluator, members):
+        solution = search(evaluator, problem, members)
+    session.notes += alternatives.notes_on(members, solution, problem.budget)
+    session.notes += closer_looks(evaluator, solution)
+    report = WorkloadReport(members, solution)
+    cost_before, cost_after = report.costs(members)
+    conclusion, reasons = conclude_on_workload(solution.indexes, problem.budget, session.notes)
     return WorkloadDiagnosis(
         None,
         status=_status(session, in_time),
-        summary=account.summary(source),
-        timed=account.measured,
-        findings=tuple(account.findings()),
-        recommendations=tuple({item.sql: item for item in advice}.values()),
+        summary=report.summary(source, reasons),
+        conclusion=conclusion,
+        timed=report.measured,
+        findings=tuple(report.findings()),
+        recommendations=recommendations(session.catalog, report.advised()),
         verdict="pass",
         cost_before=cost_before,
         cost_after=cost_after,
-        statements=(*account.results(), *unplanned),
+        statements=(*report.results(), *unplanned),
     )
 
 
-def _status(session: Session, in_time: bool) -> Literal["success", "timeout"]:
+def _without_statements(
+    source: str, skipped: Skipped, status: Status, unplanned: tuple[StatementResult, ...]
+) -> WorkloadDiagnosis:
+    """It is an error if there were statements, and none of them could be planned."""
+    summary = sentence(note("nothing_planned", source=source))
+    record = WorkloadDiagnosis(None, status=status, summary=summary, statements=unplanned)
+    if not skipped or status == "timeout":
+        return record
+    return replace(record, status="error", error=skipped[0][1])
+
+
+def _status(session: Session, in_time: bool) -> Status:
     return "success" if in_time and session.remaining > 0 else "timeout"
-
-
-def _trusted(session: Session, queries: Sequence[WorkloadQuery]) -> list[WorkloadQuery]:
-    caller = session.db.query("SELECT current_user::text AS name")[0]["name"]
-    owned = [_Owned(query.owner or caller, query) for query in queries]
-    return [item.query for item in trusted(session, owned)]
 
 
 def _note_skipped(session: Session, skipped: Skipped) -> None:
@@ -112,6 +117,6 @@ def _note_skipped(session: Session, skipped: Skipped) -> None:
         by_reason[clipped(str(error), 200)].append(query)
     for reason, queries in list(by_reason.items())[:_MOST_REASONS]:
         names = listed([queries[0].label, *(query.name for query in queries[1:])])
-        session.note(f"Skipped {names}: {reason}.")
+        session.note("statements_skipped", names=names, reason=reason)
     if rest := sum(map(len, list(by_reason.values())[_MOST_REASONS:])):
-        session.note(f"Skipped {counted(rest, 'statement')} more, for other reasons.")
+        session.note("more_skipped", count=rest)

@@ -131,6 +131,11 @@ class Cardinalities:
         rows = self._observed.get(_signature(node))
         return None if rows is None or self.depends_on_outer(node) else max(rows, FEWEST_ROWS)
 
+    def recurs(self, node: Node, plan: Plan) -> bool:
+        """Another plan has a step that gives the same rows as this one of the first run."""
+        steps = (n for n in plan.nodes if not n.may_stop_early and self.observed(n) is not None)
+        return _signature(node) in map(_signature, steps)
+
     def share(self, access: Access, conditions: Iterable[Expression]) -> float:
         """The part of a table that passes the conditions."""
         measured = self._samples.shares.get(access, {})

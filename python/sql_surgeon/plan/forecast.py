@@ -13,17 +13,9 @@ from math import exp, log2, prod
 from sql_surgeon.database.schema import Shape
 from sql_surgeon.plan.attribution import is_hashed
 from sql_surgeon.plan.cardinality import Cardinalities, Group
-from sql_surgeon.plan.scan_work import ROW, ScanWork, Storage, Work, evaluation
+from sql_surgeon.plan.scan_work import ScanWork, Storage, Work, evaluation
 from sql_surgeon.plan.tree import GATHERS, JOINS, RELAYS, TABLE_SCANS, Node, Plan
-
-# Nanoseconds, as in scan_work.
-HASHED_ROW = 150
-HASH_PROBE = 60
-COMPARISON = 22
-AGGREGATED_VALUE = 50
-WRITTEN_ROW = 2000
-WORKER_START = 3e6
-COST_UNIT = 4000  # for steps that only the planner can price
+from sql_surgeon.tuning import calibration as fitted
 
 
 class Forecast:
@@ -58,7 +50,7 @@ class _Walk:
         else:
             parts = [self.work(child, outer, loops) for child in node.inputs]
             rows = sum(part.rows for part in parts) if parts else node.estimated_rows
-            own = ROW * rows if parts else COST_UNIT * _own_cost(node)
+            own = fitted.ROW_NS * rows if parts else fitted.COST_UNIT_NS * _own_cost(node)
             work = Work(rows, own + sum(p.whole for p in parts), 0, sum(p.once for p in parts))
         work = self._with_subplans(node, work, loops)
         seen = None if self.counts.group(node) else self.counts.observed(node)
@@ -70,7 +62,7 @@ class _Walk:
             self.cte_rows[cte] = self.work(cte, frozenset(), 1).rows
         stored, test = self.cte_rows[cte], evaluation(node.conditions("Filter"))
         kept = min(1, node.estimated_rows / max(1, cte.estimated_rows))
-        return Work(stored * kept, stored * (2 * ROW + test))
+        return Work(stored * kept, stored * (2 * fitted.ROW_NS + test))
 
     def _with_subplans(self, node: Node, work: Work, loops: float) -> Work:
         run, once = work.run, work.once
@@ -117,19 +109,22 @@ class _Walk:
             if node.takes_first_match and not test:
                 rescan = inner.first(1)
             return Work(
-                rows, outer.run + outer.rows * (ROW + rescan) + rows * ROW, outer.startup, once
+                rows,
+                outer.run + outer.rows * (fitted.ROW_NS + rescan) + rows * fitted.ROW_NS,
+                outer.startup,
+                once,
             )
         if node.type == "Hash Join":
             run = (
                 outer.run
-                + outer.rows * HASH_PROBE * _cache_penalty(inner.rows)
-                + rows * (ROW + test)
+                + outer.rows * fitted.HASH_PROBE_NS * _cache_penalty(inner.rows)
+                + rows * (fitted.ROW_NS + test)
             )
             if self.counts.depends_on_outer(inner_node):
                 return Work(rows, run, outer.startup + inner.whole, once)
             return Work(rows, run, outer.startup, once + inner.whole)
-        run = rows * (ROW + test) + sum(
-            (work.run + work.rows * 2 * COMPARISON) * _part_merged(node, side)
+        run = rows * (fitted.ROW_NS + test) + sum(
+            (work.run + work.rows * 2 * fitted.COMPARISON_NS) * _part_merged(node, side)
             for work, side in ((outer, outer_node), (inner, inner_node))
         )
         return Work(rows, run, outer.startup + inner.startup, once)
@@ -166,32 +161,40 @@ class _Walk:
             limited = node.parent is not None and node.parent.type == "Limit"
             kept = min(rows, rows_wanted(node.parent)) if node.parent and limited else rows
             return Work(
-                rows, rows * ROW, child.whole + rows * COMPARISON * (2 + log2(1 + kept)), once
+                rows,
+                rows * fitted.ROW_NS,
+                child.whole + rows * fitted.COMPARISON_NS * (2 + log2(1 + kept)),
+                once,
             )
         if node.type == "Hash":
-            return Work(rows, 0, child.whole + rows * HASHED_ROW * _cache_penalty(rows), once)
+            return Work(
+                rows, 0, child.whole + rows * fitted.HASHED_ROW_NS * _cache_penalty(rows), once
+            )
         if node.type == "Materialize" and loops > 1:
-            return Work(rows, rows * ROW, 0, once + child.whole)
+            return Work(rows, rows * fitted.ROW_NS, 0, once + child.whole)
         if node.type == "Memoize":
             keys = [c for key in node.expressions("Cache Key") for c in key.columns]
             values = max((self.counts.distinct(key) for key in keys), default=loops)
             misses = values * (1 - exp(-loops / max(1, values))) / max(loops, 1e-9)
             return Work(
-                rows, child.run * misses + rows * ROW, child.startup * misses + 2 * HASH_PROBE, once
+                rows,
+                child.run * misses + rows * fitted.ROW_NS,
+                child.startup * misses + 2 * fitted.HASH_PROBE_NS,
+                once,
             )
         if node.type in GATHERS:
             speed = 1 + 0.7 * node.figure("Workers Planned")
             return Work(
                 rows,
-                child.run / speed + rows * 4 * ROW,
-                child.startup / speed + WORKER_START,
+                child.run / speed + rows * 4 * fitted.ROW_NS,
+                child.startup / speed + fitted.WORKER_START_NS,
                 once / speed,
             )
         if node.type == "Aggregate":
             values = len(re.findall(r"\w\(", node.text("Output"))) + len(
                 node.fields.get("Group Key", [])
             )
-            work = child.rows * (ROW + AGGREGATED_VALUE * values)
+            work = child.rows * (fitted.ROW_NS + fitted.AGGREGATED_VALUE_NS * values)
             if node.text("Strategy") == "Sorted":
                 return Work(rows, child.run + work, child.startup, once)
             rows = (
@@ -202,17 +205,18 @@ class _Walk:
             hashing = (
                 0
                 if rows == 1
-                else child.rows * HASH_PROBE * _cache_penalty(rows) + rows * HASHED_ROW
+                else child.rows * fitted.HASH_PROBE_NS * _cache_penalty(rows)
+                + rows * fitted.HASHED_ROW_NS
             )
-            return Work(rows, rows * ROW, child.whole + work + hashing, once)
+            return Work(rows, rows * fitted.ROW_NS, child.whole + work + hashing, once)
         if node.type == "Incremental Sort":  # it reads a whole group before it gives a row
             presorted = node.expressions("Sort Key")[: len(node.fields["Presorted Key"])]
             groups = max(
                 1.0, prod(self.counts.distinct(c) for key in presorted for c in key.columns)
             )
-            run = child.run + rows * COMPARISON * (2 + log2(1 + rows / groups))
+            run = child.run + rows * fitted.COMPARISON_NS * (2 + log2(1 + rows / groups))
             return Work(rows, run * (1 - 1 / groups), child.startup + run / groups, once)
-        each = WRITTEN_ROW if node.type == "ModifyTable" else ROW
+        each = fitted.WRITTEN_ROW_NS if node.type == "ModifyTable" else fitted.ROW_NS
         return Work(rows, child.run + child.rows * each, child.startup, once)
 
 

@@ -13,20 +13,7 @@ from sql_surgeon.plan.predicates import read_predicate
 from sql_surgeon.plan.tree import LOOKUPS, Node, Plan
 from sql_surgeon.text.expression import Expression
 from sql_surgeon.text.lexer import Kind
-
-# Nanoseconds in a warm run. Only their proportions matter.
-ROW = 25
-SCANNED_ROW = 45
-SCANNED_PAGE = 700
-OPERATOR = 18
-PATTERN = 70
-INDEX_DESCENT = 900
-INDEX_ENTRY = 70
-BITMAP_ENTRY = 45
-FETCHED_ROW = 70
-FETCHED_PAGE = 600
-BITMAP_PAGE = 900
-DISK_READ = 25_000  # a page in sequence; a random one costs random_page_cost times as much
+from sql_surgeon.tuning import calibration as fitted
 
 BRIN_RANGE_PAGES = 128
 _LARGE_TABLE_ROWS = 1_000_000
@@ -58,7 +45,9 @@ class Work:
 
 def evaluation(conditions: list[Expression]) -> float:
     operators = [t.text for c in conditions for t in c.tokens if t.kind is Kind.OPERATOR]
-    return OPERATOR * len(conditions) + sum(PATTERN if "~" in o else OPERATOR for o in operators)
+    return fitted.OPERATOR_NS * len(conditions) + sum(
+        fitted.PATTERN_NS if "~" in o else fitted.OPERATOR_NS for o in operators
+    )
 
 
 class ScanWork:
@@ -66,7 +55,7 @@ class ScanWork:
         self._counts = counts
         self._accesses = counts.accesses
         total = sum(table.bytes for table in self._accesses.tables)
-        self._page_read = DISK_READ * max(0, 1 - storage.cache_bytes / max(1, total))
+        self._page_read = fitted.DISK_READ_NS * max(0, 1 - storage.cache_bytes / max(1, total))
         self._random_read = self._page_read * storage.random_page_cost
         self._slow_filters = self._measured_filters(baseline) if baseline.timed else {}
 
@@ -98,10 +87,12 @@ class ScanWork:
             test += passing * evaluation([condition])
             passing *= self._counts.share(access, [condition])
         if any(map(_is_slow, residual)):
-            test = max(test, self._slow_filters.get(access, 0) - SCANNED_ROW)
+            test = max(test, self._slow_filters.get(access, 0) - fitted.SCANNED_ROW_NS)
         if not shapes:
-            pages = leaf.pages * (SCANNED_PAGE + self._page_read)
-            return Work(rows, pages + leaf.rows * (SCANNED_ROW + test) + rows * ROW)
+            pages = leaf.pages * (fitted.SCANNED_PAGE_NS + self._page_read)
+            return Work(
+                rows, pages + leaf.rows * (fitted.SCANNED_ROW_NS + test) + rows * fitted.ROW_NS
+            )
         shape = next(iter(shapes.values()))
         found = min(leaf.rows, max(rows, leaf.rows * self._found(access, ensured, residual, outer)))
         if not residual and not any(map(self._counts.is_join, lookups)):
@@ -116,18 +107,27 @@ class ScanWork:
         pages = _pages(node, shape, leaf, found)
         if node.type == "Bitmap Heap Scan":
             run = (
-                pages * (BITMAP_PAGE + self._random_read)
-                + found * (FETCHED_ROW + test)
-                + rows * ROW
+                pages * (fitted.BITMAP_PAGE_NS + self._random_read)
+                + found * (fitted.FETCHED_ROW_NS + test)
+                + rows * fitted.ROW_NS
             )
-            return Work(rows, run, 2 * INDEX_DESCENT * len(shapes) + entries * BITMAP_ENTRY)
+            return Work(
+                rows,
+                run,
+                2 * fitted.INDEX_DESCENT_NS * len(shapes) + entries * fitted.BITMAP_ENTRY_NS,
+            )
         # In a large table, each random visit misses the processor's caches.
         misses = 1 + min(1, leaf.rows / _LARGE_TABLE_ROWS)
-        heap = pages * (FETCHED_PAGE * misses + self._random_read) + found * FETCHED_ROW
+        heap = (
+            pages * (fitted.FETCHED_PAGE_NS * misses + self._random_read)
+            + found * fitted.FETCHED_ROW_NS
+        )
         if node.type == "Index Only Scan" and shape.method == "btree":
             heap *= 1 - leaf.all_visible
         return Work(
-            rows, entries * INDEX_ENTRY + heap + found * test + rows * ROW, INDEX_DESCENT * misses
+            rows,
+            entries * fitted.INDEX_ENTRY_NS + heap + found * test + rows * fitted.ROW_NS,
+            fitted.INDEX_DESCENT_NS * misses,
         )
 
     def _rows(self, access: Access, conditions: list[Expression], outer: Group) -> float:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from sql_surgeon.text.expression import Expression
 from sql_surgeon.text.quoting import identifier
 
+FAST_MS = 1.0
 JOINS = ("Nested Loop", "Hash Join", "Merge Join")
 GATHERS = ("Gather", "Gather Merge")
 INDEX_SCANS = ("Index Scan", "Index Only Scan")
@@ -256,6 +257,11 @@ class Plan:
     @property
     def total_ms(self) -> float:
         return self.planning_ms + self.execution_ms
+
+    @property
+    def is_fast(self) -> bool:
+        """A backend's first plan is slow while its caches fill, so planning gets more room."""
+        return self.ran and self.execution_ms < FAST_MS and self.planning_ms < 10 * FAST_MS
 
     @property
     def jit_ms(self) -> float:

@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sql_surgeon.record import Diagnosis
-from sql_surgeon.report.sentences import benchmark_text, error_text, finding_text, in_order
+from sql_surgeon.report.notes import sentences
+from sql_surgeon.report.sentences import (
+    benchmark_text,
+    conclusion_text,
+    error_text,
+    finding_text,
+    in_order,
+)
 from sql_surgeon.report.wrapping import wrapped_sql
 
 _TERMINAL = 140
@@ -39,14 +46,14 @@ def rows(record: Diagnosis) -> list[Row]:
 
 def _rows(record: Diagnosis) -> Iterator[Row]:
     if record.summary:
-        yield Row("summary", None, record.summary)
+        yield Row("summary", None, f"{record.summary} {conclusion_text(record.conclusion)}")
     for finding in record.findings:
         yield Row("issue", None, finding_text(finding, record.timed))
     for advice in in_order(record.recommendations):
         yield Row(advice.kind, advice.evidence, advice.message, advice.sql)
     if record.benchmark:
         yield Row("benchmark", None, benchmark_text(record.benchmark))
-    for note in record.notes:
+    for note in sentences(record.notes):
         yield Row("note", None, note)
     if record.error:
         yield Row("error", None, error_text(record.error))

@@ -1,31 +1,76 @@
-"""A diagnosis as a script for psql: set-up to run once, then the query."""
+"""A diagnosis as scripts for psql: one that applies the advice, and one that takes it back."""
 
+import re
 import textwrap
 
-from sql_surgeon.record import Diagnosis
+from sql_surgeon.record import Diagnosis, Recommendation
+from sql_surgeon.report.notes import sentence
 from sql_surgeon.report.sentences import in_order
+from sql_surgeon.text.quoting import literal
 from sql_surgeon.workloads.record import WorkloadDiagnosis
 
 _WIDTH = 97
+_LINE_BREAK = re.compile(r"\r\n|\r|\n")
+STEP_TWO = "-- Step 2: the query."
 
 
 def script(record: Diagnosis) -> str | None:
-    if record.query is None and not (isinstance(record, WorkloadDiagnosis) and not record.error):
+    """Set-up to run once, then the query. It changes no row, and leaves no setting behind."""
+    if not _has_script(record):
         return None
     advice = in_order(record.recommendations)
     set_up = [item for item in advice if item.kind not in ("setting", "rewrite")]
     lines = ["-- Step 1: set-up. Run once, outside a transaction block."]
-    lines += [f"{_comment(item.message)}\n{item.sql};" for item in set_up] or [
+    lines += [f"{comment(item.message)}\n{item.sql};" for item in set_up] or [
         "-- Nothing to set up."
     ]
     if record.query is None:
         return "\n".join([*lines, "", "-- Step 2: run the workload as before."])
-    lines += ["", "-- Step 2: the query."]
-    lines += [f"{_comment(item.message)}\n{item.sql};" for item in advice if item.kind == "setting"]
-    lines += [_comment(item.message) for item in advice if item.kind == "rewrite"]
-    return "\n".join([*lines, f"{record.query};"])
+    return "\n".join([*lines, "", STEP_TWO, *_query(record, advice)])
 
 
-def _comment(text: str) -> str:
+def undo_script(record: Diagnosis) -> str | None:
+    """The last change is undone first, so a dropped index is back before its successor goes."""
+    if not _has_script(record):
+        return None
+    advice = in_order(record.recommendations)
+    statements = [sql for item in reversed(advice) if item.kind != "setting" for sql in item.undo]
+    # An extension that two indexes need can go only after both, so keep the last of equal ones.
+    text = undo_text(list(reversed(dict.fromkeys(reversed(statements)))))
+    if any(item.kind in ("setting", "rewrite") for item in advice):
+        text += "\n-- In the application, go back to the query as it was, without any SET."
+    return text
+
+
+def undo_text(statements: list[str]) -> str:
+    head = "-- Takes back the set-up, or as much of it as was run. Run outside a transaction block."
+    return "\n".join([head, *([f"{sql};" for sql in statements] or ["-- Nothing to take back."])])
+
+
+def comment(text: str) -> str:
     """Wrapping turns a line break in a name into a space, so nothing escapes the comment."""
     return "\n".join(f"-- {line}" for line in textwrap.wrap(text, _WIDTH, break_on_hyphens=False))
+
+
+def commented_out(sql: str) -> str:
+    return "-- " + _LINE_BREAK.sub(lambda found: f"{found[0]}-- ", sql)
+
+
+def _has_script(record: Diagnosis) -> bool:
+    return record.query is not None or (isinstance(record, WorkloadDiagnosis) and not record.error)
+
+
+def _query(record: Diagnosis, advice: list[Recommendation]) -> list[str]:
+    settings = [item for item in advice if item.kind == "setting"]
+    statements = [
+        *(f"{item.sql};" for item in settings),
+        f"{record.query};",
+        *(f"{sql};" for item in settings for sql in item.undo),
+    ]
+    lines = [comment(item.message) for item in advice if item.kind in ("setting", "rewrite")]
+    if record.unfit_to_run:
+        return [*lines, comment(sentence(record.unfit_to_run)), *map(commented_out, statements)]
+    if record.search_path is not None:
+        path = f"SELECT pg_catalog.set_config('search_path', {literal(record.search_path)}, true);"
+        statements = ["BEGIN;", path, *statements, "COMMIT;"]
+    return lines + statements

@@ -13,6 +13,10 @@ def in_order(recommendations: Iterable[Recommendation]) -> list[Recommendation]:
     return sorted(recommendations, key=lambda advice: ADVICE_ORDER.index(advice.kind))
 
 
+def conclusion_text(conclusion: str) -> str:
+    return f"Conclusion: {conclusion.replace('_', ' ')}."
+
+
 def finding_text(finding: Finding, timed: bool) -> str:
     share = (
         ""

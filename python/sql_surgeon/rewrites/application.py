@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+from sql_surgeon.notes import Note, note
 from sql_surgeon.trials.baseline import Baseline
-from sql_surgeon.units import counted, size
 
 _WIDE_ROW = 100
 _MUCH_DATA = 2**20
 _MANY_ROWS = 50_000
 
 
-def application_advice(baseline: Baseline) -> Iterator[str]:
+def application_advice(baseline: Baseline) -> Iterator[Note]:
     plan, root = baseline.plan, baseline.plan.root
     words = pairwise(token.word for token in baseline.query.tokens)
     star = any(after == "*" and before in ("select", ".", ",") for before, after in words)
@@ -21,17 +21,10 @@ def application_advice(baseline: Baseline) -> Iterator[str]:
         for node in (root, *plan.of_type("Sort"), *(s.inputs[0] for s in plan.of_type("Limit")))
     )
     if star and width >= _WIDE_ROW and carried * width >= _MUCH_DATA:
-        yield (
-            f"SELECT * carries about {size(carried * width)} through this query."
-            " If the application needs"
-            " only some columns, name them: sorts shrink, and an index alone may serve."
-        )
+        yield note("select_star", bytes=carried * width)
     if root.rows >= _MANY_ROWS and not plan.writes:
-        returns = "returns" if plan.ran else "is expected to return"
-        yield (
-            f"The query {returns} {counted(root.rows, 'row')}, and sending them is not in its time."
-            " If the application shows only some, have it page or aggregate in SQL."
-        )
+        rows = root.rows
+        yield note("many_rows", rows=rows) if plan.ran else note("many_rows_expected", rows=rows)
     accesses = baseline.accesses.all
     counts_all = [output.text for output in root.expressions("Output")] == [
         "count(*)"
@@ -42,7 +35,4 @@ def application_advice(baseline: Baseline) -> Iterator[str]:
         and not accesses[0].filters
         and accesses[0].rows >= _MANY_ROWS
     ):
-        yield (
-            "An exact count must visit every row. If an estimate will do,"
-            " read reltuples from pg_class."
-        )
+        yield note("exact_count")

@@ -39,7 +39,7 @@ def find_rewrites(
         if error.sqlstate != LOCK_NOT_AVAILABLE:
             raise
         reason = "another session locked one of the query's tables"
-    session.note(f"Rewrites were skipped: {reason}.")
+    session.note("rewrites_skipped", reason=reason)
     return []
 
 
@@ -68,10 +68,7 @@ def _applicable(subject: Subject, rules: Sequence[ModuleType]) -> Iterator[Rewri
             except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
                 # A tree that a rule did not foresee must not cost the user the other advice.
                 name = rule.__name__.rpartition(".")[2]
-                subject.session.note(
-                    f"The rule {name} could not read part of this query, which is a bug in"
-                    f" SQL Surgeon ({type(error).__name__}). The other rules were tried."
-                )
+                subject.session.note("rule_failed", name=name, error=type(error).__name__)
 
 
 def _require_same_parameters(subject: Subject, rewrite: Rewrite) -> None:

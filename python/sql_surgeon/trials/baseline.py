@@ -7,6 +7,7 @@ from functools import cached_property
 from sql_surgeon.database.catalog import Function
 from sql_surgeon.database.schema import Table
 from sql_surgeon.errors import LOCK_NOT_AVAILABLE, READ_ONLY_TRANSACTION, QueryError, Timeout
+from sql_surgeon.notes import Note, note
 from sql_surgeon.plan.access import Accesses
 from sql_surgeon.plan.tree import Plan
 from sql_surgeon.text.expression import Expression
@@ -14,10 +15,9 @@ from sql_surgeon.trials import effects
 from sql_surgeon.trials.hypothetical import callers_indexes
 from sql_surgeon.trials.query import RUN, Query, explain
 from sql_surgeon.trials.session import Session
-from sql_surgeon.units import duration, listed
 
-_ESTIMATED = "The advice rests on the estimated plan."
-_ALLOW_WRITES = """Set {"execute_writes": true} to run it and roll it back."""
+_FEW_ROWS = 500  # that a query can visit in under a millisecond
+_MOST_HICCUP_MS = 200
 
 
 @dataclass(frozen=True)
@@ -55,23 +55,24 @@ def run_explain(session: Session, query: Query) -> Baseline:
     """Plan the query, then run it unless something speaks against that."""
     baseline, settings = planned(session, query), session.settings
     if reason := _why_not_run(session, baseline):
-        session.note(reason)
+        session.notes.append(reason)
         return baseline
     limit = min(settings.query_timeout, session.remaining * 0.8)  # leave time for advice
     try:
         plan = run(session, baseline, query, RUN, limit)
+        if _was_held_up(baseline, plan):
+            plan = min(plan, run(session, baseline, query, RUN, limit), key=lambda p: p.total_ms)
     except Timeout:
         name = "query_timeout" if limit == settings.query_timeout else "total_timeout"
-        session.note(f"The query was stopped after {duration(limit * 1000)} ({name}). {_ESTIMATED}")
+        session.note("query_stopped", ms=limit * 1000, setting=name)
         return replace(baseline, may_run=True, stopped_after_ms=limit * 1000)
     except QueryError as error:
         if error.sqlstate == LOCK_NOT_AVAILABLE:
-            session.note(f"The query was stopped as it could not get a lock: {error}. {_ESTIMATED}")
+            session.note("query_blocked", error=error)
+        elif error.sqlstate == READ_ONLY_TRANSACTION and settings.execute_writes:
+            session.note("server_read_only", error=error)
         elif error.sqlstate == READ_ONLY_TRANSACTION:
-            advice = "" if settings.execute_writes else f" {_ALLOW_WRITES}"
-            session.note(
-                f"The query was stopped when it tried to write: {error}. {_ESTIMATED}{advice}"
-            )
+            session.note("query_tried_to_write", error=error)
         else:
             raise
         return baseline
@@ -90,18 +91,20 @@ def guarded(session: Session, baseline: Baseline) -> AbstractContextManager[None
     return effects.advisory_locks_restored(session.db) if baseline.volatile_names else nullcontext()
 
 
-def _why_not_run(session: Session, baseline: Baseline) -> str | None:
+def _was_held_up(baseline: Baseline, plan: Plan) -> bool:
+    """It did too little to be slow, so its time may be that of a cold cache or a busy server."""
+    visited = sum(n.total("Actual Rows") + n.total("Rows Removed by Filter") for n in plan.nodes)
+    harmless = not (plan.writes or baseline.volatile_names)
+    return harmless and not plan.is_fast and visited < _FEW_ROWS and plan.total_ms < _MOST_HICCUP_MS
+
+
+def _why_not_run(session: Session, baseline: Baseline) -> Note | None:
     if not session.settings.execute:
-        return "The query was planned, not run, as execute is off."
+        return note("execute_off")
     if baseline.query.generic:
-        return (
-            "The query has parameters, so this is its generic plan and nothing was timed."
-            """ Give values, as in {"params": [42, "text"]}, to run it."""
-        )
+        return note("generic_plan")
     if session.settings.execute_writes or not (baseline.plan.writes or baseline.has_side_effects):
         return None
-    names = effects.with_side_effects(baseline.functions)
-    why = (
-        f"it calls {listed(f'{name}()' for name in names)}" if names else "it writes or locks rows"
-    )
-    return f"The query was planned, not run, because {why}. {_ALLOW_WRITES}"
+    if names := effects.with_side_effects(baseline.functions):
+        return note("query_has_effects", names=[f"{name}()" for name in names])
+    return note("query_writes")

@@ -7,10 +7,11 @@ from itertools import pairwise
 from sql_surgeon.errors import Refused
 from sql_surgeon.text.lexer import Kind, Token
 from sql_surgeon.text.names import dotted_names
+from sql_surgeon.text.quoting import identifier
 from sql_surgeon.trials.baseline import Baseline
 from sql_surgeon.trials.effects import called_names
 from sql_surgeon.trials.session import Session
-from sql_surgeon.units import listed
+from sql_surgeon.units import MB, listed, size
 
 _READS_ANY_TABLE = "_to_xml"  # table_to_xml and its kin are not volatile
 _VOLATILE_OPERATORS = """
@@ -29,6 +30,34 @@ SELECT name FROM json_array_elements_text($1::json) name
 WHERE name = 'information_schema'
    OR name LIKE 'pg\\_%' AND EXISTS (SELECT FROM pg_class WHERE relname = name::name)
 """
+# The planner's switches and costs, and the memory and workers of one query.
+_TUNING_SETTING = """
+SELECT FROM pg_settings
+WHERE name = $1 AND context = 'user' AND (
+    name ~ '^(enable_|geqo|jit|min_parallel_)|_(page|tuple|operator|setup)_cost$|_collapse_limit$'
+    OR name IN ('work_mem', 'hash_mem_multiplier', 'effective_cache_size', 'constraint_exclusion',
+                'effective_io_concurrency', 'max_parallel_workers_per_gather',
+                'parallel_leader_participation', 'recursive_worktable_factor'))
+"""
+_MEMORY = """
+SELECT pg_size_bytes(current_setting('work_mem')) AS work_mem,
+       current_setting('hash_mem_multiplier')::float8 AS hash_mem_multiplier
+"""
+MOST_WORK_MEM = 256 * MB  # a trial takes this much, on what may be a production server
+_MOST_HASH_MULTIPLIER = 8
+
+
+def require_harmless_setting(session: Session, name: str, value: str) -> None:
+    """Only what sways the plan or the memory of a query, and so not its rows, rights or limits."""
+    if not session.db.query(_TUNING_SETTING, name):
+        raise Refused(f"{identifier(name)} is not one of the planner's settings, nor work_mem")
+    with session.db.scratch():
+        session.set_local({name: value})
+        memory = session.db.query(_MEMORY)[0]
+    if name == "work_mem" and memory[name] > MOST_WORK_MEM:
+        raise Refused(f"a trial takes at most {size(MOST_WORK_MEM)} of work_mem")
+    if name == "hash_mem_multiplier" and memory[name] > _MOST_HASH_MULTIPLIER:
+        raise Refused(f"a trial takes a hash_mem_multiplier of at most {_MOST_HASH_MULTIPLIER}")
 
 
 def require_harmless_calls(

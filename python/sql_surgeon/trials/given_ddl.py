@@ -52,7 +52,9 @@ class GivenSchema:
             except (_Skipped, QueryError) as reason_:
                 skipped.append((str(reason_), f'"{clipped(text, 50)}"'))
         for why, statements in groupby(sorted(skipped), key=lambda pair: pair[0]):
-            self._session.note(f"Skipped in ddl: {listed((s for _, s in statements), 3)}: {why}.")
+            self._session.note(
+                "ddl_skipped", statements=listed((s for _, s in statements), 3), why=why
+            )
 
     def moved(self, sql: str) -> str:
         return moved_to_temp(sql, self.moves)
@@ -109,11 +111,7 @@ class GivenSchema:
             pair = [t.word for t in tokens[max(0, at - 1) : at + 1]]
             if token.word == "references" and not self._is_ours(name := _name_after(tokens, at)):
                 edits.append(_without_reference(tokens, at, name))
-                self._session.note(
-                    f"The foreign key to {'.'.join(map(identifier, name.parts))} in ddl"
-                    " was skipped:"
-                    " it would lock a table that ddl did not create."
-                )
+                self._session.note("ddl_key_skipped", target=".".join(map(identifier, name.parts)))
             elif pair in (["partition", "of"], ["attach", "partition"]):
                 self._require_ours(_name_after(tokens, at))
             elif token.word == "inherits":

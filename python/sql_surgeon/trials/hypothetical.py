@@ -11,9 +11,9 @@ from sql_surgeon.plan.tree import Node, Plan
 from sql_surgeon.text.expression import Expression
 from sql_surgeon.text.from_list import with_first
 from sql_surgeon.text.quoting import identifier, qualified
+from sql_surgeon.trials.index import Index, Indexes, NamedIndexes, in_order
 from sql_surgeon.trials.query import PLAN, Query, explain
 from sql_surgeon.trials.session import Session
-from sql_surgeon.trials.what_if import Index, Indexes, WhatIf, in_order
 
 _MOST_TURNS = 3
 _WRONG_TEXT = "42"
@@ -44,20 +44,22 @@ def callers_indexes(session: Session) -> dict[int, str]:
 
 
 class HypotheticalPlanner:
-    def __init__(self, session: Session, query: Query) -> None:
+    def __init__(self, session: Session) -> None:
         self._session = session
-        self._query = query
         self._schema = hypopg_schema(session)
         self._callers = callers_indexes(session)
         self._misaligned: dict[int, bool] = {}
         self.failures: dict[Index, str] = {}
 
-    def plan(self, indexes: Indexes, seconds: float) -> WhatIf | None:
+    def plan(
+        self, query: Query, indexes: Indexes, seconds: float
+    ) -> tuple[Plan, NamedIndexes] | None:
+        """The plan if these indexes existed, and those that it uses. None if it cannot be told."""
         until = self._session.elapsed + seconds
         try:
             names = self._create([i for i in reversed(in_order(indexes)) if i not in self.failures])
-            settings = {**self._query.settings, "hypopg.enabled": "on" if indexes else "off"}
-            plan = self._best_plan(replace(self._query, settings=settings), names, until)
+            settings = {**query.settings, "hypopg.enabled": "on" if indexes else "off"}
+            plan = self._best_plan(replace(query, settings=settings), names, until)
         except Timeout:
             raise
         except QueryError:
@@ -67,12 +69,9 @@ class HypotheticalPlanner:
         finally:
             despite_cancel(self._drop_ours)
         if plan.index_names & set(self._callers.values()):
-            self._session.note(
-                "Plans that used one of your own hypothetical indexes were set aside."
-                " Run hypopg_reset() first for a full search."
-            )
+            self._session.note("callers_hypothetical_indexes")
             return None
-        return WhatIf(plan, {name: names[name] for name in plan.index_names if name in names})
+        return plan, {name: names[name] for name in plan.index_names if name in names}
 
     def _best_plan(self, query: Query, names: dict[str, Index], until: float) -> Plan:
         """hypopg matches an expression or a predicate only on the first table of a query.
@@ -91,7 +90,7 @@ class HypotheticalPlanner:
         return min(grafted, key=lambda plan: plan.cost)
 
     def _beginning_with(self, alias: str, query: Query, until: float) -> Plan | None:
-        if not (sql := with_first(query.sql, self._query.tokens, alias)):
+        if not (sql := with_first(query.sql, query.tokens, alias)):
             return None
         try:
             return explain(

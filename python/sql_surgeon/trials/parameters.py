@@ -30,12 +30,17 @@ FROM pg_catalog.pg_prepared_statements WHERE name OPERATOR(pg_catalog.=) $1
 
 
 def with_parameters(
-    session: Session, sql: str, overrides: Mapping[str, str] | None = None
+    session: Session,
+    sql: str,
+    overrides: Mapping[str, str] | None = None,
+    *,
+    from_options: bool = True,
 ) -> Query:
-    query, settings = (
-        Query(sql, settings=overrides or {}, pause=session.db.check_cancel),
-        session.settings,
-    )
+    """The query with its parameters' types and, `from_options`, the caller's values for them."""
+    query = Query(sql, settings=overrides or {}, pause=session.db.check_cancel)
+    settings = session.settings
+    if not from_options:
+        settings = replace(settings, params=None, param_types=None)
     used = (
         {_number(token) for token in query.tokens if token.kind is Kind.PARAMETER}
         if "$" in sql
@@ -68,6 +73,18 @@ def with_parameters(
     if settings.params is None:
         return query
     return replace(query, values=tuple(map(_value_text, settings.params, query.types)))
+
+
+def other_values_of(session: Session, query: Query) -> list[tuple[str | None, ...]]:
+    """Each array of the other_params option, as values for the query's parameters."""
+    sets = session.settings.other_params or ()
+    if not (query.values and all(isinstance(s, list) and len(s) == len(query.types) for s in sets)):
+        raise CallError(
+            INVALID_PARAMETER,
+            "other_params goes with params, and holds arrays that are as long as that",
+            """For example: {"params": [1, "open"], "other_params": [[70, "closed"]]}.""",
+        )
+    return [tuple(map(_value_text, values, query.types)) for values in sets]
 
 
 def _with_literals(session: Session, query: Query, edits: list[Edit], error: QueryError) -> Query:

@@ -15,7 +15,6 @@ from sql_surgeon.trials.baseline import Baseline
 from sql_surgeon.trials.query import Query, explain
 from sql_surgeon.trials.sampling import matching_rows, sample_query
 from sql_surgeon.trials.session import Session
-from sql_surgeon.trials.what_if import Index
 from sql_surgeon.units import counted
 
 _TEMP_NAMES = "SELECT relname FROM pg_class WHERE relnamespace = pg_my_temp_schema()"
@@ -32,7 +31,7 @@ class Sandbox:
         self.rows = rows
         self._taken = {row["relname"] for row in session.db.query(_TEMP_NAMES)}
         self._names: dict[Table, str] = {}
-        self.built: dict[Index, str] = {}  # the planners on these copies share their indexes
+        self.copied_indexes: dict[tuple[Table, str], str] = {}  # by the names of the real ones
 
     def sql(self, table: Table) -> str:
         if table not in self._names:
@@ -65,12 +64,14 @@ class Sandbox:
         statements = [f"CREATE TABLE {copy} AS {sample_query(table, self.rows, list(ctids))}"]
         for index in _indexes_of(table) if indexes else ():
             if index.valid and index.shape.columns <= table.readable_columns.keys():
-                statements.append(self._index_statement(copy, index, index in table.indexes))
+                statements.append(self._index_statement(table, index))
         self.session.progress(f"copying a sample of {table.label}")
         self.session.build("; ".join([*statements, f"ANALYZE {copy}"]))
 
-    def _index_statement(self, copy: str, index: ExistingIndex, on_whole_table: bool) -> str:
-        name = identifier(self.free_name(index.name))
+    def _index_statement(self, table: Table, index: ExistingIndex) -> str:
+        self.copied_indexes[table, index.name] = self.free_name(index.name)
+        copy, name = self.sql(table), identifier(self.copied_indexes[table, index.name])
+        on_whole_table = index in table.indexes
         if index.primary and on_whole_table:  # GROUP BY can depend on it
             columns = ", ".join(key.sql for key in index.shape.keys)
             return f"ALTER TABLE {copy} ADD CONSTRAINT {name} PRIMARY KEY ({columns})"
@@ -137,7 +138,8 @@ def _indexes_of(table: Table) -> list[ExistingIndex]:
     shared = (
         [i for i in table.leaves[0].indexes if table.has_index(i.shape)] if table.leaves else []
     )
-    return list({index.shape: index for index in [*shared, *table.indexes]}.values())
+    own = {index.shape for index in table.indexes}
+    return [*(index for index in shared if index.shape not in own), *table.indexes]
 
 
 def _require_copies_only(plan: Plan) -> None:
@@ -148,9 +150,9 @@ def _require_copies_only(plan: Plan) -> None:
 
 @contextmanager
 def open_sandbox(session: Session, rows: int | None = None) -> Iterator[Sandbox]:
-    if reason := session.why_no_scratch or (None if session.settings.execute else "execute is off"):
+    if reason := session.why_no_copies:
         raise QueryError(NOT_SUPPORTED, reason)
-    with session.db.scratch():
+    with session.db.scratch(), session.temporary_tables_last():
         yield Sandbox(
             session, min(rows or session.settings.sandbox_rows, session.settings.sandbox_rows)
         )

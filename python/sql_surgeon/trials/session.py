@@ -10,6 +10,7 @@ from typing import Any
 from sql_surgeon.database.catalog import Catalog
 from sql_surgeon.database.protocol import Database
 from sql_surgeon.errors import Timeout
+from sql_surgeon.notes import Note
 from sql_surgeon.settings import Settings
 from sql_surgeon.units import duration
 
@@ -27,8 +28,10 @@ SELECT pg_catalog.current_setting('search_path') AS search_path,
        pg_catalog.has_database_privilege(pg_catalog.current_database(), 'TEMP') AS may_use_temp,
        pg_catalog.pg_size_bytes(pg_catalog.current_setting('work_mem')) AS work_mem,
        pg_catalog.pg_size_bytes(pg_catalog.current_setting('effective_cache_size')) AS cache_bytes,
-       pg_catalog.current_setting('random_page_cost')::pg_catalog.float8 AS random_page_cost
+       pg_catalog.current_setting('random_page_cost')::pg_catalog.float8 AS random_page_cost,
+       pg_catalog.current_setting('jit_above_cost')::pg_catalog.float8 AS jit_above_cost
 """
+_DEFAULT_PATH = "SELECT reset_val FROM pg_settings WHERE name = 'search_path'"
 _SET_LOCAL = """
 SELECT pg_catalog.set_config(key, value, true) FROM pg_catalog.json_each_text($1::pg_catalog.json)
 """
@@ -48,6 +51,7 @@ class Server:
     work_mem: int
     cache_bytes: int
     random_page_cost: float
+    jit_above_cost: float
 
     @property
     def temp_first(self) -> str:
@@ -61,7 +65,8 @@ class Session:
         self.settings = settings
         self.server = Server(**db.query(_SERVER)[0])
         self.catalog = Catalog(db, self.server.schemas)
-        self.notes: list[str] = []
+        self.notes: list[Note] = []
+        self._callers_path = self.server.search_path
         self._started = self._last_notice = time.monotonic()
 
     @property
@@ -79,12 +84,22 @@ class Session:
             return "the transaction is read-only"
         return None if self.server.may_use_temp else "you lack the TEMP right on this database"
 
-    def note(self, message: str) -> None:
-        if message not in self.notes:
-            self.notes.append(message)
+    @property
+    def why_no_copies(self) -> str | None:
+        """What keeps us from copying a table's rows."""
+        return self.why_no_scratch or (None if self.settings.execute else "execute is off")
+
+    def note(self, code: str, **facts: object) -> None:
+        self.notes.append(Note(code, facts))
+
+    @property
+    def own_search_path(self) -> str | None:
+        """The caller's search_path, if it is not the one that a new session would have."""
+        default = self.db.query(_DEFAULT_PATH)[0]["reset_val"]
+        return None if default == self.server.search_path else self.server.search_path
 
     @contextmanager
-    def notes_aside(self) -> Iterator[list[str]]:
+    def notes_aside(self) -> Iterator[list[Note]]:
         """Collects the notes of work that may come to nothing."""
         kept, self.notes = self.notes, []
         try:
@@ -105,8 +120,20 @@ class Session:
     def as_caller(self, overrides: Mapping[str, str] | None = None) -> Iterator[None]:
         """A rolled-back scope in which names mean what they mean to the caller."""
         with self.db.scratch():
-            self.set_local({"search_path": self.server.search_path, **(overrides or {})})
+            self.set_local({"search_path": self._callers_path, **(overrides or {})})
             yield
+
+    @contextmanager
+    def temporary_tables_last(self) -> Iterator[None]:
+        """Inside, a bare name finds the real table and not our copy of it."""
+        outer, self._callers_path = (
+            self._callers_path,
+            f"{self._callers_path}, pg_temp".lstrip(", "),
+        )
+        try:
+            yield
+        finally:
+            self._callers_path = outer
 
     @contextmanager
     def deadline(self, seconds: float | None = None) -> Iterator[None]:

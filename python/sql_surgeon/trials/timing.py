@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sql_surgeon.errors import Timeout
 from sql_surgeon.plan.tree import Plan
 
-_MOST_RUNS = 7
+MOST_RUNS = 7
 _ENOUGH_MS = 600  # spent after the warm-up
 LONG_RUN_MS = 3000  # beside which a cold cache matters little
 _SHORTEST_LIMIT = 0.2  # a user's cancel can be lost among many short deadlines
@@ -23,8 +23,12 @@ class Timing:
         return self.plan is not None and self.ms * _MARGIN + _MARGIN_MS < other.ms
 
 
-def best_time(run: Callable[[float], Plan], seconds: float, runs: int = _MOST_RUNS) -> Timing:
-    """`run` executes the query once within a limit."""
+# Gives the time of a run, which it may repeat, within a limit and a number of runs.
+Clock = Callable[[Callable[[float], Plan], float, int], Timing]
+
+
+def best_time(run: Callable[[float], Plan], seconds: float, runs: int = MOST_RUNS) -> Timing:
+    """The fastest of a few runs. `run` executes the query once within a limit."""
     seconds = max(seconds, _SHORTEST_LIMIT)
     plans: list[Plan] = []
     try:

@@ -11,11 +11,11 @@ from sql_surgeon.text.statement import read_statement
 from sql_surgeon.trials.baseline import Baseline
 from sql_surgeon.trials.building import build_on_copy
 from sql_surgeon.trials.digests import Comparison, Output, columns_of, compare_rows, compare_writes
+from sql_surgeon.trials.index import Indexes, in_order
 from sql_surgeon.trials.query import Query
 from sql_surgeon.trials.sandbox import Sandbox, open_sandbox
 from sql_surgeon.trials.seeding import complete_keys, seeds
 from sql_surgeon.trials.session import Session
-from sql_surgeon.trials.what_if import Indexes, in_order
 from sql_surgeon.units import counted, listed
 
 _SMALLER_SAMPLE = 20  # a query that is quadratic gets 400 times faster

@@ -7,8 +7,9 @@ from sql_surgeon.text.statement import read_statement, require_size
 from sql_surgeon.trials.baseline import Baseline, planned
 from sql_surgeon.trials.parameters import with_parameters
 from sql_surgeon.trials.session import Session
-from sql_surgeon.units import counted, duration
-from sql_surgeon.workloads.member import Member
+from sql_surgeon.tuning.evaluator import Evaluator
+from sql_surgeon.tuning.problem import Statement
+from sql_surgeon.workloads.member import LIGHTEST, Member
 from sql_surgeon.workloads.pool import Pool
 from sql_surgeon.workloads.record import WorkloadQuery
 from sql_surgeon.workloads.values import with_likely_values
@@ -16,14 +17,16 @@ from sql_surgeon.workloads.values import with_likely_values
 Skipped = list[tuple[WorkloadQuery, SqlError]]
 
 _SHARE_OF_CALL = 0.5
+_HEAVIEST = 1 / LIGHTEST
 _NOT_USERS = ("pg_catalog", "information_schema", "surgeon")
 
 
-def admit(session: Session, queries: list[WorkloadQuery]) -> tuple[list[Member], Skipped, bool]:
+def admit(evaluator: Evaluator, queries: list[WorkloadQuery]) -> tuple[list[Member], Skipped, bool]:
     """Those of pg_stat_statements are numbered as they come, up to max_statements.
 
     The last value says whether there was time for all of them.
     """
+    session = evaluator.session
     members: list[Member] = []
     skipped: Skipped = []
     pool = Pool()
@@ -34,27 +37,33 @@ def admit(session: Session, queries: list[WorkloadQuery]) -> tuple[list[Member],
             break
         if session.elapsed > session.settings.total_timeout * _SHARE_OF_CALL:
             session.note(
-                f"{counted(len(queries) - place, 'statement')} could not be read in half of"
-                f" total_timeout, which is {duration(session.settings.total_timeout * 1000)}."
+                "statements_unread",
+                count=len(queries) - place,
+                ms=session.settings.total_timeout * 1000,
             )
             return members, skipped, False
         session.progress(f"planning statement {taken + 1}")
         query = replace(query, name=query.name or f"#{taken + 1}")
         try:
-            baseline = _planned(session, query)
-            if not query.measured or _reads_users_tables(baseline):
-                members.append(Member(session, query, baseline, pool))
+            statement = planned_statement(session, query)
+            if not query.measured or _reads_users_tables(statement.baseline):
+                members.append(Member(evaluator, query, statement, pool))
         except (QueryError, CallError) as error:
             skipped.append((query, error))
     return members, skipped, True
 
 
-def _planned(session: Session, source: WorkloadQuery) -> Baseline:
+def planned_statement(session: Session, source: WorkloadQuery) -> Statement:
+    """The query with its plan. One of pg_stat_statements gets likely values for its constants."""
     require_size(source.query, "the query")
-    query = with_parameters(session, read_statement(source.query, session.db.check_cancel).sql)
+    text = read_statement(source.query, session.db.check_cancel).sql
+    query = with_parameters(session, text, from_options=False)
     if source.measured:
-        return with_likely_values(session, query, source.measured.rows / source.weight)
-    return planned(session, query)
+        baseline = with_likely_values(session, query, source.measured.rows / source.weight)
+    else:
+        baseline = planned(session, query)
+    calls = min(max(source.weight, LIGHTEST), _HEAVIEST)
+    return Statement(baseline, label=source.label, calls=calls, measured=source.measured)
 
 
 def _reads_users_tables(baseline: Baseline) -> bool:
@@ -64,6 +73,5 @@ def _reads_users_tables(baseline: Baseline) -> bool:
 def _note_the_rest(session: Session, queries: list[WorkloadQuery], place: int) -> None:
     times = [query.measured.total_ms for query in queries if query.measured]
     session.note(
-        f"Beyond max_statements, pg_stat_statements has {counted(len(times) - place, 'statement')}"
-        f" more, with {duration(sum(times[place:]))} of the {duration(sum(times))} in all."
+        "beyond_max_statements", count=len(times) - place, ms=sum(times[place:]), all_ms=sum(times)
     )

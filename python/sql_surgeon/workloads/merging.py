@@ -6,7 +6,7 @@ from itertools import islice
 from sql_surgeon.database.schema import Shape, Table
 from sql_surgeon.indexes.existing import widened
 from sql_surgeon.indexes.sizes import entry_width, estimated_bytes
-from sql_surgeon.trials.what_if import Index, Indexes, in_order
+from sql_surgeon.trials.index import Index, Indexes, in_order
 
 _MOST_COLUMNS = 8
 _WIDEST_ENTRY = 120
@@ -50,7 +50,7 @@ def leaner(index: Index) -> Iterator[Index]:
 def overlap(one: Index, other: Index) -> bool:
     """One of them could do all the other's work."""
     a, b = one.shape, other.shape
-    return one.table is other.table and a.where == b.where and (a.covers(b) or b.covers(a))
+    return one.table is other.table and (a.covers(b) or b.covers(a))
 
 
 def _is_plain(index: Index) -> bool:

@@ -7,9 +7,9 @@ needless, or must make room for it, is then dropped, and the step is kept if it 
 from collections import defaultdict
 from collections.abc import Sequence
 
-from sql_surgeon.indexes.search import Budget
 from sql_surgeon.text.lexer import Pause
-from sql_surgeon.trials.what_if import Index, Indexes, in_order
+from sql_surgeon.trials.index import Index, Indexes, in_order
+from sql_surgeon.tuning.problem import Budget
 from sql_surgeon.workloads.member import Member
 from sql_surgeon.workloads.merging import overlap
 from sql_surgeon.workloads.prices import Prices
@@ -60,13 +60,14 @@ class Packing:
         return self.saving(one, other) + self._price(one - other) - self._price(other - one)
 
     def bundles(self, chosen: Indexes) -> list[Indexes]:
-        """What each better plan lacks, the most saving for its room first."""
+        """For each known plan that beats a statement's present one, the indexes that it still
+        needs, sorted by the time saved for the room that they take."""
         lacking = dict.fromkeys(
-            _widest(trial.used - chosen)
+            _widest(plan.used - chosen)
             for member in self._members
             for now in [member.expected(chosen)]
-            for trial in member.trials.values()
-            if trial.ms < now.ms or (trial.ms < member.before.ms and now.used - trial.used)
+            for plan in member.plans.values()
+            if plan.ms < now.ms or (plan.ms < member.before.ms and now.used - plan.used)
         )
         promise = {
             bundle: self.saving(chosen, chosen | bundle) / self._room(bundle)

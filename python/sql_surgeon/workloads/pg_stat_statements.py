@@ -1,5 +1,6 @@
 """The statements that the server has run in this database, the most time-consuming first."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -11,12 +12,13 @@ from sql_surgeon.text.lexer import Token, readable_tokens, with_depth
 from sql_surgeon.text.quoting import identifier
 from sql_surgeon.text.statement import QUERY_WORDS
 from sql_surgeon.trials.session import Session
-from sql_surgeon.units import counted
-from sql_surgeon.workloads.record import Measured, WorkloadQuery
+from sql_surgeon.tuning.problem import Measured
+from sql_surgeon.workloads.record import WorkloadQuery
 
 _OLDEST = (1, 9)  # the first with pg_stat_statements_info
 _HIDDEN = "<insufficient privilege>"
 _OPENING_TOKENS = 200
+_MOST_NAMING = 200
 _PRELOAD = "Add pg_stat_statements to shared_preload_libraries and restart the server"
 _OR_STORE = "Or store a workload with surgeon.add_query, and name it."
 _STATEMENTS = """
@@ -24,7 +26,10 @@ SELECT query, queryid, rolname AS owner, calls::float8, total_exec_time, rows::f
 FROM {schema}.pg_stat_statements LEFT JOIN pg_roles r ON r.oid = userid
 WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
   AND calls > 0 AND query IS NOT NULL
-ORDER BY total_exec_time DESC
+  AND ($1::json IS NULL OR EXISTS (
+      SELECT FROM json_array_elements_text($1::json) name
+      WHERE strpos(lower(query), lower(name)) > 0))
+ORDER BY total_exec_time DESC LIMIT $2::int
 """
 _SECONDS = """
 SELECT extract(epoch FROM clock_timestamp() - stats_reset)::float8 AS seconds
@@ -48,10 +53,12 @@ class Recorded(NamedTuple):
     seconds: float  # since the figures were reset
 
 
-def read(session: Session) -> Recorded:
+def read(session: Session, naming: Sequence[str] | None = None) -> Recorded:
+    """All statements or, with `naming`, the top ones whose text has one of those names."""
     schema = _schema(session)
+    limits = (json.dumps(naming), str(_MOST_NAMING)) if naming else (None, None)
     try:
-        rows = session.db.query(_STATEMENTS.format(schema=schema))
+        rows = session.db.query(_STATEMENTS.format(schema=schema), *limits)
         seconds = session.db.query(_SECONDS.format(schema=schema))[0]["seconds"]
     except QueryError as error:
         if error.sqlstate == NOT_READY:
@@ -63,10 +70,7 @@ def read(session: Session) -> Recorded:
             )
         raise
     if hidden := sum(row["query"] == _HIDDEN for row in rows):
-        session.note(
-            f"pg_stat_statements hides {counted(hidden, 'statement')} of other roles from you."
-            " To include them, have pg_read_all_stats granted to your role."
-        )
+        session.note("statements_hidden", count=hidden)
     queries = [
         WorkloadQuery(
             "",

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from sql_surgeon.indexes.sizes import cautious_bytes
-from sql_surgeon.trials.what_if import Index
+from sql_surgeon.trials.index import Index
 
 
 class Pool:

@@ -1,18 +1,12 @@
 """What goes into the advice for a workload, and what comes out."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from sql_surgeon.record import Diagnosis
+from sql_surgeon.text.lexer import Token, readable_tokens
+from sql_surgeon.tuning.problem import Measured
 from sql_surgeon.units import clipped
-
-
-@dataclass(frozen=True)
-class Measured:
-    """What pg_stat_statements knows of a statement, over all its calls."""
-
-    queryid: int | None
-    total_ms: float
-    rows: float
 
 
 @dataclass(frozen=True)
@@ -23,10 +17,17 @@ class WorkloadQuery:
     owner: str | None = None  # None is the caller
     measured: Measured | None = None
 
+    @cached_property
+    def tokens(self) -> list[Token]:
+        return [token for token in readable_tokens(self.query) if not token.blank]
+
     @property
     def label(self) -> str:
         """A statement of pg_stat_statements has only a number, so its text goes with it."""
-        return f"{self.name} ({clipped(self.query, 90)})" if self.measured else self.name
+        text = clipped(self.query, 90)
+        if not self.name:
+            return f'"{text}"'
+        return f"{self.name} ({text})" if self.measured else self.name
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,16 @@ from math import inf
 
 from sql_surgeon.errors import Timeout
 from sql_surgeon.indexes.review import Confirmation, Rejection, review
-from sql_surgeon.indexes.search import Budget, is_narrow
-from sql_surgeon.trials.session import Session
-from sql_surgeon.trials.what_if import Index, Indexes, in_order
-from sql_surgeon.units import counted, duration
-from sql_surgeon.workloads.member import NOTHING, Member, Trial
+from sql_surgeon.trials.index import Index, Indexes, in_order
+from sql_surgeon.tuning.evaluator import Evaluator
+from sql_surgeon.tuning.index_search import is_narrow
+from sql_surgeon.tuning.problem import Problem
+from sql_surgeon.tuning.writes import Writes
+from sql_surgeon.units import counted
+from sql_surgeon.workloads.member import NOTHING, KnownPlan, Member
 from sql_surgeon.workloads.merging import leaner, merges
 from sql_surgeon.workloads.packing import Packing
 from sql_surgeon.workloads.prices import Prices
-from sql_surgeon.workloads.writes import Writes
 
 STATEMENTS_A_TIMEOUT = 40  # the search has search_timeout for so many
 _SHARE_OF_CALL = 0.6  # of what is left; the rest is for the last plans and the review
@@ -34,28 +35,29 @@ _SHARERS = 2  # a statement is asked about an index if so many like it could pay
 @dataclass(frozen=True)
 class Solution:
     indexes: Indexes
-    trials: dict[Member, Trial]  # each statement's plan with them
+    plans: dict[Member, KnownPlan]  # each statement's plan with them
     confirmations: dict[Index, Confirmation]
     packing: Packing
     price: Prices
 
 
-def search(session: Session, members: Sequence[Member], writes: Writes) -> Solution:
-    return _Search(session, members, writes).run()
+def search(evaluator: Evaluator, problem: Problem, members: Sequence[Member]) -> Solution:
+    return _Search(evaluator, problem, members).run()
 
 
 class _Search:
-    def __init__(self, session: Session, members: Sequence[Member], writes: Writes) -> None:
-        self._session = session
+    def __init__(self, evaluator: Evaluator, problem: Problem, members: Sequence[Member]) -> None:
+        self._session = session = evaluator.session
+        self._clock = evaluator.clock
         self._members = sorted(members, key=lambda member: -member.before.ms)
-        self._budget = Budget.of(session)
+        self._budget = problem.budget
         self._seconds = min(
             session.settings.search_timeout * max(1, len(members) / STATEMENTS_A_TIMEOUT),
             session.remaining * _SHARE_OF_CALL,
         )
         self._until = session.elapsed + self._seconds
         self._verdicts: dict[Index, Rejection | Confirmation | None] = {}
-        self._writes = writes
+        self._writes = writes = Writes(session, problem)
         self._price = Prices(session, members, writes, NOTHING)
 
     def run(self) -> Solution:
@@ -71,9 +73,7 @@ class _Search:
                 self._try_additions(chosen)
         except Timeout:
             session.note(
-                f"The search for indexes ran out of time after {duration(self._seconds * 1000)}"
-                f" (search_timeout for each {STATEMENTS_A_TIMEOUT} statements, within"
-                " total_timeout); this is its best so far."
+                "workload_search_timed_out", ms=self._seconds * 1000, count=STATEMENTS_A_TIMEOUT
             )
         self._until = session.elapsed + session.remaining
         return self._solution(chosen)
@@ -81,18 +81,15 @@ class _Search:
     def _solution(self, chosen: Indexes) -> Solution:
         try:
             chosen = self._checked(chosen)
-            trials = {m: m.ask(chosen, self._until, exactly=True) for m in self._members}
+            plans = {m: m.ask(chosen, self._until, exactly=True) for m in self._members}
         except Timeout:
-            self._session.note(
-                "total_timeout was reached before every statement was planned with this set of"
-                " indexes, so some costs are those with a part of it."
-            )
-            trials = {member: member.expected(chosen) for member in self._members}
-        used = NOTHING.union(*(trial.used for trial in trials.values()))
+            self._session.note("last_plans_timed_out")
+            plans = {member: member.expected(chosen) for member in self._members}
+        used = NOTHING.union(*(plan.used for plan in plans.values()))
         confirmations = {i: v for i, v in self._verdicts.items() if isinstance(v, Confirmation)}
-        return Solution(used, trials, confirmations, self._packing(), self._price)
+        return Solution(used, plans, confirmations, self._packing(), self._price)
 
-    def _ask(self, member: Member, indexes: Indexes) -> Trial:
+    def _ask(self, member: Member, indexes: Indexes) -> KnownPlan:
         self._session.progress(
             f"searching for indexes for {counted(len(self._members), 'statement')}"
         )
@@ -143,10 +140,10 @@ class _Search:
         while new := in_order(chosen - self._verdicts.keys()):
             for index in new:
                 self._verdicts[index] = verdict = review(
-                    session, index, build=session.settings.execute
+                    session, index, self._clock, build=session.settings.execute
                 )
                 if isinstance(verdict, Rejection):
-                    session.note(verdict.reason)
+                    session.notes.append(verdict.reason)
             if any(map(self._is_barred, chosen)):
                 chosen = self._packing().best(chosen)
         return chosen

@@ -17,8 +17,9 @@ from sql_surgeon.units import size
 LONGEST_BODY = 3 * LONGEST_TEXT  # a query and its DDL, with their escapes
 # A list of those allowed, so that a setting added later is closed until it is put here.
 _OPEN_SETTINGS = frozenset(
-    """execute execute_writes lock_timeout max_index_mb max_indexes param_types params
-    query_timeout sandbox_rows search_timeout total_timeout trial use_model""".split()
+    """execute execute_writes lock_timeout max_index_mb max_indexes other_params other_values
+    param_types params query_timeout sandbox_rows search_timeout total_timeout trial
+    use_model""".split()
 )
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from sql_surgeon.database.schema import Shape
 from sql_surgeon.indexes.need import Need, key_of
 from sql_surgeon.plan.scan_work import BRIN_RANGE_PAGES
-from sql_surgeon.trials.what_if import Index
+from sql_surgeon.trials.index import Index
 
 # A few strays widen every range that they fall in, so near enough is not enough.
 _ORDERED = 0.995

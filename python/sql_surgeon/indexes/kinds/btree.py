@@ -14,7 +14,7 @@ from sql_surgeon.indexes.need import SELECTIVE, Need, is_reusable, key_of
 from sql_surgeon.indexes.sizes import entry_width
 from sql_surgeon.plan.predicates import Predicate
 from sql_surgeon.text.quoting import identifier
-from sql_surgeon.trials.what_if import Index
+from sql_surgeon.trials.index import Index
 
 _MOST_KEYS = 5
 _MOST_EQUALITIES = 4

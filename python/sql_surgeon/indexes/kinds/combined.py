@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sql_surgeon.database.schema import Key, Shape
 from sql_surgeon.indexes.need import Need, key_of
 from sql_surgeon.plan.predicates import Predicate
-from sql_surgeon.trials.what_if import Index
+from sql_surgeon.trials.index import Index
 
 # Types for which both extensions have an operator class: numbers, text, dates, enums and uuid.
 _CATEGORIES = ("N", "S", "D", "E")

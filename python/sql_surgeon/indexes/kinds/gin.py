@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from sql_surgeon.indexes.kinds.combined import alone_and_combined
 from sql_surgeon.indexes.need import Need, key_of
 from sql_surgeon.plan.predicates import Predicate
-from sql_surgeon.trials.what_if import Index
+from sql_surgeon.trials.index import Index
 
 _PATH_OPERATORS = ("@>", "@?", "@@")  # jsonb_path_ops serves these, and is far smaller
 _KEY_OPERATORS = ("?", "?|", "?&")

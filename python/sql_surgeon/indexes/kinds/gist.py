@@ -11,7 +11,7 @@ from sql_surgeon.database.schema import Key, Shape
 from sql_surgeon.indexes.kinds.combined import alone_and_combined
 from sql_surgeon.indexes.need import Need, expression_key, key_of
 from sql_surgeon.plan.predicates import without_relabel
-from sql_surgeon.trials.what_if import Index
+from sql_surgeon.trials.index import Index
 
 _OPERATORS = ("&&", "@>", "<@", "-|-", "<<", ">>", "<<=", ">>=", "&<", "&>", "~=")
 _RANGE, _GEOMETRIC, _NETWORK = "R", "G", "I"

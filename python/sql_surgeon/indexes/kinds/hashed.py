@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from sql_surgeon.database.schema import Shape
 from sql_surgeon.indexes.need import Need, key_of
-from sql_surgeon.trials.what_if import Index
+from sql_surgeon.trials.index import Index
 
 
 def propose(need: Need) -> Iterator[Index]:

@@ -12,7 +12,7 @@ from sql_surgeon.database.schema import Key, Shape
 from sql_surgeon.indexes.kinds import btree
 from sql_surgeon.indexes.need import Need, key_of
 from sql_surgeon.plan.predicates import Predicate, local_condition
-from sql_surgeon.trials.what_if import Index
+from sql_surgeon.trials.index import Index
 
 _MOST_KEPT = 0.3
 _MOST_STATES = 10

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from sql_surgeon.database.schema import Shape
 from sql_surgeon.indexes.need import Need, key_of
 from sql_surgeon.plan.predicates import Predicate
-from sql_surgeon.trials.what_if import Index
+from sql_surgeon.trials.index import Index
 
 _FIXED_START = {"~~": r"[^%_]", "~": r"\^[\w -]", "^@": r"."}
 

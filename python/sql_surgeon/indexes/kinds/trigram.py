@@ -12,7 +12,7 @@ from sql_surgeon.indexes.kinds.combined import alone_and_combined
 from sql_surgeon.indexes.kinds.prefix import has_fixed_start
 from sql_surgeon.indexes.need import Need, key_of
 from sql_surgeon.plan.predicates import Predicate
-from sql_surgeon.trials.what_if import Index
+from sql_surgeon.trials.index import Index
 
 # Three letters, or two at the edge of a word, which pg_trgm pads.
 _TRIGRAM = re.compile(r"[^\W_]{3}|(?:^|[^\w%])[^\W_]{2}|[^\W_]{2}(?:$|[^\w%])")

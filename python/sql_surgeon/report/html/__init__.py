@@ -19,6 +19,7 @@ _PARTS = (
     sections.plans,
     sections.script,
     sections.rewrite,
+    sections.undo,
     evidence.evidence,
     sections.statements,
     evidence.set_aside,

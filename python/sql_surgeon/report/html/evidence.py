@@ -84,7 +84,11 @@ def _model_use(document: Document) -> Iterator[str]:
 
 def _round(place: int, attempt: Document) -> Html:
     outcome = badge("plain", "not adopted") if attempt["verdict"] == "pass" else badge("rejected")
-    statements = [*attempt["indexes"], *filter(None, [attempt["rewrite"]])]
+    statements = [
+        *attempt["indexes"],
+        *(attempt.get("statements") or ()),
+        *filter(None, [attempt["rewrite"]]),
+    ]
     return tag(
         "article",
         tag("h3", f"Round {place} ", badge("new", "adopted") if attempt["adopted"] else outcome),

@@ -67,6 +67,13 @@ def script(document: Document) -> Html:
     )
 
 
+def undo(document: Document) -> Html:
+    has_set_up = any(
+        item.get("undo") for item in document["recommendations"] if item["kind"] != "setting"
+    )
+    return section("undo", "To take it back", code(document["undo_sql"]) if has_set_up else None)
+
+
 def rewrite(document: Document) -> Html:
     advice = next((r for r in document["recommendations"] if r["kind"] == "rewrite"), None)
     if not (advice and document["original_sql"]):

@@ -4,9 +4,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sql_surgeon.report.html.markup import Document, Html, badge, copy_button, tag
+from sql_surgeon.report.sentences import conclusion_text
 from sql_surgeon.units import counted, duration, listed, number
 
 _TIMES = "\N{MULTIPLICATION SIGN}"
+_WITHOUT_ADVICE = {
+    "already_fast": "It is already fast",
+    "nothing_helps": "Nothing that was tried helps",
+    "undecided": "Undecided: no fix was found",
+}
 
 
 class _Figure(NamedTuple):
@@ -22,7 +28,7 @@ def headline(document: Document) -> str:
         return actions[0].upper() + actions[1:]
     if document["findings"] and not document["optimized_sql"]:
         return f"This plan shows {counted(len(document['findings']), 'issue')}"
-    return "No change is advised"
+    return _WITHOUT_ADVICE.get(document.get("conclusion") or "", "No change is advised")
 
 
 def _actions(document: Document) -> Iterator[str]:
@@ -43,12 +49,14 @@ def _actions(document: Document) -> Iterator[str]:
 
 
 def verdict(document: Document) -> Html:
+    conclusion = None if document["error"] else document.get("conclusion")  # 0.1.0 stored none
     return tag(
         f"section.{'failed' if document['error'] else ''}",
         tag(
             "div",
             tag("h1", headline(document)),
             tag("p", document["summary"]) if document["summary"] else None,
+            tag("p.legend", conclusion_text(conclusion)) if conclusion else None,
             tag("p.error", document["error"]) if document["error"] else None,
             copy_button("button.primary", "Copy the script")
             if document["recommendations"]

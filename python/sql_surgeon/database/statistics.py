@@ -1,0 +1,62 @@
+"""What the planner has been told about a table's values."""
+
+import json
+from typing import NamedTuple
+
+from sql_surgeon.database.catalog import Catalog
+from sql_surgeon.database.schema import Table
+from sql_surgeon.text.expression import Expression
+from sql_surgeon.text.names import without_schemas
+
+_OBJECTS = """
+SELECT ARRAY(SELECT quote_ident(attname) FROM pg_attribute
+             WHERE attrelid = stxrelid AND attnum = ANY (stxkeys))
+       || pg_get_statisticsobjdef_expressions(oid) AS keys
+FROM pg_statistic_ext WHERE stxrelid = $1::oid
+"""
+_OPTIONS = """
+SELECT coalesce(attstattarget, -1)::int AS target,
+       (SELECT option_value FROM pg_options_to_table(attoptions) WHERE option_name = 'n_distinct')
+           AS n_distinct
+FROM pg_attribute WHERE attrelid = $1::oid AND attname = $2::name
+"""
+_VALUES = """
+SELECT to_json(most_common_vals::text::text[])::text AS common,
+       to_json(most_common_freqs)::text AS shares,
+       to_json(histogram_bounds::text::text[])::text AS bounds
+FROM pg_stats WHERE schemaname = $1::name AND tablename = $2::name AND attname = $3::name
+ORDER BY inherited DESC LIMIT 1
+"""
+
+
+class ColumnOptions(NamedTuple):
+    target: int  # -1 for the default
+    n_distinct: str | None
+
+
+class Distribution(NamedTuple):
+    common: dict[str, float]  # each with its share of the rows, the commonest first
+    bounds: list[str]  # of the histogram, which holds the other values
+
+
+def statistics_objects(catalog: Catalog, table: Table) -> list[set[str]]:
+    """The keys of each extended statistics object, spelled as in the caller's plans."""
+    return [
+        {Expression.parse(without_schemas(key, catalog.search_path)).bare.text for key in keys}
+        for row in catalog.db.query(_OBJECTS, str(table.oid))
+        for keys in [row["keys"]]
+    ]
+
+
+def column_options(catalog: Catalog, table: Table, column: str) -> ColumnOptions:
+    return ColumnOptions(**catalog.db.query(_OPTIONS, str(table.oid), column)[0])
+
+
+def distribution(catalog: Catalog, table: Table, column: str) -> Distribution:
+    """A column's values in pg_stats. A partitioned table's largest part can stand in for it."""
+    largest = max(table.leaves, key=lambda leaf: leaf.pages, default=table)
+    for source in dict.fromkeys([table, largest]):
+        for row in catalog.db.query(_VALUES, source.schema, source.name, column):
+            common, shares, bounds = (json.loads(text or "[]") for text in row.values())
+            return Distribution(dict(zip(common, shares, strict=True)), bounds)
+    return Distribution({}, [])

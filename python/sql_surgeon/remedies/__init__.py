@@ -1,1 +1,0 @@
-"""Fixes that leave the query and the indexes alone: statistics and settings."""

@@ -1,0 +1,64 @@
+"""The first row of a diagnosis: the time, the table, the fix, and how its gain is known."""
+
+from collections.abc import Sequence
+
+from sql_surgeon.notes import Note
+from sql_surgeon.plan.attribution import shares
+from sql_surgeon.report.notes import phrase, sentence
+from sql_surgeon.trials.baseline import Baseline
+from sql_surgeon.tuning.advice import Advice
+from sql_surgeon.tuning.change import AddIndex, Proposal
+from sql_surgeon.tuning.evaluator import Evaluation
+from sql_surgeon.units import duration, number
+
+_MOST_OF_IT = 0.5
+_WORTH_PLACING_MS = 1
+
+
+def summary(advice: Advice, reasons: Sequence[Note]) -> str:
+    """`reasons` say why there is no advice."""
+    parts = [_before(advice.baseline), *map(sentence, reasons)]
+    if advice.best and advice.tried:
+        parts.append(_after(advice.best))
+    if untried := Proposal(advice.certain.changes - advice.tried.changes):
+        parts.append(_from_catalog(untried, also=bool(advice.tried)))
+    return " ".join(parts)
+
+
+def _before(baseline: Baseline) -> str:
+    plan = baseline.plan
+    if baseline.stopped_after_ms:
+        return f"The query did not finish in {duration(baseline.stopped_after_ms)}."
+    if not plan.ran:
+        return "The query was not run."
+    share, took = shares(plan), f"The query took {duration(plan.total_ms)}"
+    for table in baseline.accesses.tables if plan.execution_ms >= _WORTH_PLACING_MS else ():
+        scans = (s for access in baseline.accesses if access.table is table for s in access.scans)
+        if sum(share[node] for scan in scans for node in (scan, *scan.inputs)) > _MOST_OF_IT:
+            return f"{took}, most of it in reading {table.label}."
+    return f"{took}."
+
+
+def _after(best: Evaluation) -> str:
+    remedy, timed = f"With {phrase(best.proposal)}", best.benchmark
+    if timed and best.evidence == "measured":
+        return f"{remedy} it takes {duration(timed.after.ms)} (measured)."
+    if timed and best.evidence == "sampled":
+        return (
+            f"{remedy}, on copies, the time goes from {phrase(timed.before)} to"
+            f" {phrase(timed.after)} (sampled)."
+        )
+    if best.plan is best.baseline.plan and not best.proposal.rewrite:
+        return f"{remedy} the planner can choose its plan on true row counts (estimated)."
+    where = " on the sample" if best.site.evidence == "sampled" else ""
+    return (
+        f"{remedy} it should be faster: the planner's cost{where} goes from"
+        f" {number(best.cost_before)} to {number(best.plan.cost)} (estimated)."
+    )
+
+
+def _from_catalog(proposal: Proposal, *, also: bool) -> str:
+    remedy = f"{'And with' if also else 'With'} {phrase(proposal)}"
+    if proposal.each(AddIndex):
+        return f"{remedy} its foreign-key checks stop reading whole tables (not timed)."
+    return f"{remedy} the planner can choose its plan on true row counts (not timed)."

@@ -1,0 +1,32 @@
+"""An index that does not exist yet."""
+
+from dataclasses import dataclass, field
+
+from sql_surgeon.database.schema import Shape, Table
+from sql_surgeon.record import Source
+
+
+@dataclass(frozen=True)
+class Index:
+    table: Table
+    shape: Shape
+    bytes: float = field(default=0, compare=False)
+    extensions: tuple[str, ...] = field(default=(), compare=False)
+    # What hypopg plans with in its place; nothing if only a real build can tell.
+    stand_ins: tuple[Shape, ...] = field(default=(), compare=False)
+    # The end of a query on the table alone, for indexes that a real build must confirm.
+    probe: str | None = field(default=None, compare=False)
+    source: Source = field(default="rules", compare=False)
+    name: str | None = field(default=None, compare=False)  # if the user chose one
+
+    def __str__(self) -> str:
+        return f"{self.table.label} {self.shape}"
+
+
+Indexes = frozenset[Index]
+NamedIndexes = dict[str, Index]  # by the name that a plan has for each
+
+
+def in_order(indexes: Indexes) -> list[Index]:
+    """Sorts by size. Ties between equal plans go by order, so it must not depend on hashing."""
+    return sorted(indexes, key=lambda index: (index.bytes, str(index)))

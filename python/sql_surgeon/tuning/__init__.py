@@ -1,0 +1,1 @@
+"""The engine: anyone may propose changes, one evaluator tries them, one objective ranks them."""

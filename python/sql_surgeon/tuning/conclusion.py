@@ -1,0 +1,140 @@
+"""What a diagnosis comes to. `nothing_helps` must be earned: not having looked is `undecided`."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from sql_surgeon.notes import Note, note
+from sql_surgeon.plan.attribution import shares
+from sql_surgeon.plan.waste import waste
+from sql_surgeon.record import Conclusion, Finding
+from sql_surgeon.trials.baseline import Baseline
+from sql_surgeon.trials.effects import called_names
+from sql_surgeon.trials.index import Indexes
+from sql_surgeon.tuning.advice import Advice
+from sql_surgeon.tuning.problem import Budget
+from sql_surgeon.tuning.search import Search
+
+_MUCH = 0.2  # of the time
+_MOSTLY_EMPTY = 0.25  # of a table's bytes are in the rows that a full scan found
+_FEWEST_PAGES = 100
+_ROW_OVERHEAD = 28
+# The notes that show that the search was incomplete, and what to do about each.
+_OBSTACLES = {
+    "search_failed": "try_again",
+    "fix_not_tried": "confirm_elsewhere",
+    "search_timed_out": "raise_search_timeout",
+    "workload_search_timed_out": "raise_search_timeout",
+    "statements_unread": "raise_total_timeout",
+    "statement_not_tried": "allow_index_trials",
+    "rewrites_timed_out": "raise_search_timeout",
+    "query_stopped": "raise_query_timeout",
+    "query_blocked": "try_again",
+    "no_hypopg_nor_copies": "allow_index_trials",
+    "site_failed": "allow_index_trials",
+    "extension_missing": "allow_index_trials",
+    "index_not_tried": "allow_index_trials",
+    "callers_hypothetical_indexes": "allow_index_trials",
+    "not_confirmed": "confirm_elsewhere",
+    "not_shown_on_copies": "confirm_elsewhere",
+    "rows_unverified": "confirm_elsewhere",
+    "harms_values": "weigh_the_harm",
+    "harms_neighbour": "weigh_the_harm",
+    "writes_outweigh": "weigh_the_harm",
+}
+# For the caller's own fix, harm is an answer and no obstacle.
+_VERDICTS = ("harms_values", "harms_neighbour")
+
+
+class Concluded(NamedTuple):
+    conclusion: Conclusion
+    reasons: tuple[Note, ...] = ()  # why there is no advice, and what to do next
+
+
+def conclude(advice: Advice, findings: Sequence[Finding], notes: Sequence[Note]) -> Concluded:
+    baseline, search = advice.baseline, advice.search
+    if advice.proposal:
+        return Concluded("advised")
+    if baseline.plan.is_fast:
+        return Concluded("already_fast", (note("already_fast"),))
+    if (obstacle := _obstacle(notes)) or not search:
+        return Concluded("undecided", (obstacle or note("try_again"),))
+    withdrawn = any(n.code in ("withdrawn_in_place", "withdrawn_on_copies") for n in notes)
+    tried = note("no_faster_in_trial") if withdrawn else _no_index(search.problem.budget)
+    if hidden := next(_not_looked_into(search), None):
+        return Concluded("undecided", (tried, hidden) if withdrawn else (hidden,))
+    if not baseline.plan.ran:
+        return Concluded("undecided", (tried, note("let_it_run")))
+    if remaining := next(_uncured(baseline, findings), None):
+        return Concluded("undecided", (tried, remaining))
+    return Concluded("nothing_helps", (tried, note("little_waste")))
+
+
+def conclude_on_fix(advice: Advice, notes: Sequence[Note]) -> Concluded:
+    """For try_fix, where `nothing_helps` says that the fix is useless or wrong."""
+    if advice.proposal:
+        return Concluded("advised")
+    untimed = ("query_stopped", *_VERDICTS)  # a fix can be judged without the query's own time
+    if obstacle := _obstacle([n for n in notes if n.code not in untimed]):
+        return Concluded("undecided", (note("fix_not_judged"), obstacle))
+    if any(n.code == "other_rows" for n in notes):
+        return Concluded("nothing_helps", (note("fix_is_wrong"),))
+    if any(n.code in (*_VERDICTS, "neighbour_needs_index") for n in notes):
+        return Concluded("nothing_helps", (note("fix_is_harmful"),))
+    return Concluded("nothing_helps", (note("fix_is_useless"),))
+
+
+def conclude_on_workload(indexes: Indexes, budget: Budget, notes: Sequence[Note]) -> Concluded:
+    """Its statements are never run, and only indexes are tried, so it cannot be `nothing_helps`."""
+    if indexes:
+        return Concluded("advised")
+    if obstacle := _obstacle(notes):
+        return Concluded("undecided", (obstacle,))
+    return Concluded("undecided", (_no_index(budget), note("diagnose_heaviest")))
+
+
+def _obstacle(notes: Sequence[Note]) -> Note | None:
+    codes = {found.code for found in notes}
+    return next((Note(step, {}) for code, step in _OBSTACLES.items() if code in codes), None)
+
+
+def _no_index(budget: Budget) -> Note:
+    return note("no_index_pays") if budget.unlimited else note("no_index_pays_in_budget")
+
+
+def _not_looked_into(search: Search) -> Iterator[Note]:
+    """Time that was spent where the plan does not show what is done."""
+    baseline = search.baseline
+    plan, share = baseline.plan, shares(baseline.plan)
+    opaque = {f.name for f in baseline.functions if not (f.built_in or f.compiled)}
+    calls = {
+        node: opaque & set().union(*(called_names(e.tokens) for e in node.expressions()))
+        for node in (plan.nodes if opaque else ())
+    }
+    if sum(share[node] for node, names in calls.items() if names) >= _MUCH:
+        yield note("time_in_functions", names=sorted(f"{n}()" for c in calls.values() for n in c))
+    if plan.ran and sum(trigger.ms for trigger in plan.triggers) >= _MUCH * plan.total_ms:
+        slowest = max(plan.triggers, key=lambda trigger: trigger.ms)
+        yield note("time_in_trigger", name=slowest.constraint or slowest.name)
+    if sum(share[node] for node in plan.of_type("Foreign Scan")) >= _MUCH:
+        yield note("time_on_other_server")
+    if plan.ran and search.evaluator.unexplained(search.statement) > 1:
+        yield note("time_unexplained", node=max(plan.nodes, key=share.__getitem__).label)
+
+
+def _uncured(baseline: Baseline, findings: Sequence[Finding]) -> Iterator[Note]:
+    """Work that a better query or a better-kept table would not do."""
+    share = shares(baseline.plan)
+    for access in baseline.accesses:
+        table, scans = access.table, [s for s in access.scans if s.type == "Seq Scan"]
+        rows = sum(s.total("Actual Rows") + s.total("Rows Removed by Filter") for s in scans)
+        width = _ROW_OVERHEAD + sum(column.width for column in table.columns.values())
+        whole = len(scans) == len(table.leaves) and not any(s.may_stop_early for s in scans)
+        heavy = whole and table.pages >= _FEWEST_PAGES and sum(share[s] for s in scans) >= _MUCH
+        if heavy and rows * width < _MOSTLY_EMPTY * table.bytes:
+            yield note("table_mostly_empty", table=table)
+    wasted = waste(baseline.plan)
+    if sum(wasted.values()) >= _MUCH:
+        worst = max(wasted, key=wasted.__getitem__)
+        yield note("waste_uncured", share=min(sum(wasted.values()), 0.99), node=worst.label)
+    if any(finding.share is None or finding.share >= _MUCH for finding in findings):
+        yield note("issue_uncured")

@@ -1,0 +1,140 @@
+"""Proposes the best new indexes on top of other changes: search, review, and search again."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+
+from sql_surgeon.errors import QueryError, Timeout
+from sql_surgeon.indexes.candidates import candidates
+from sql_surgeon.indexes.review import Rejection
+from sql_surgeon.plan.attribution import shares
+from sql_surgeon.plan.tree import Plan
+from sql_surgeon.trials.index import Index
+from sql_surgeon.trials.session import Session
+from sql_surgeon.tuning.change import Proposal
+from sql_surgeon.tuning.evaluator import Evaluation
+from sql_surgeon.tuning.index_search import IndexSearch
+from sql_surgeon.tuning.search import Rejected, Search
+from sql_surgeon.tuning.sites import Site
+from sql_surgeon.tuning.values import AS_GIVEN
+
+MOST_RETRIES = 2
+_HEAVY_SCAN = 0.3
+
+
+def solutions(search: Search, base: Proposal, given: Sequence[Index] = ()) -> list[Evaluation]:
+    """`base` with each set of indexes that was tried, best first. `given` competes with ours.
+
+    The notes of this search go with its solutions, as they matter only if one is advised.
+    """
+    with search.session.notes_aside() as notes:
+        found = _on_best_site(search, base, given) or [search.evaluate(base)]
+    return [replace(evaluation, remarks=tuple(notes)) for evaluation in found]
+
+
+def _on_best_site(search: Search, base: Proposal, given: Sequence[Index]) -> list[Evaluation]:
+    """With hypopg where it can judge, and with real indexes on copies where it cannot."""
+    session, evaluator = search.session, search.evaluator
+    baseline = evaluator.baseline(search.statement, AS_GIVEN, base)
+    pool = candidates(session, baseline, evaluator.counts(baseline))
+    pool += [i for i in given if i.table in baseline.accesses.tables and i not in pool]
+    if not pool:
+        return []
+    has_hypopg = evaluator.real_tables.hypopg is not None
+    planned = []
+    if has_hypopg and not base.needs_copies:
+        planned = _searched(search, base, [i for i in pool if i.stand_ins], on_copies=False)
+    doubtful = set(filter(beyond_hypopg, pool))
+    if planned and not still_read_whole(planned[0].plan, doubtful - planned[0].indexes):
+        return planned
+    built = _searched(search, base, pool, on_copies=True)
+    if planned and not (built and built[0].indexes & doubtful):
+        return planned
+    if not has_hypopg and built:
+        session.note("no_hypopg", sample=built[0].site.description)
+    elif not has_hypopg:
+        session.note("no_hypopg_nor_copies")
+    elif built and not base.needs_copies:
+        session.note("beyond_hypopg", sample=built[0].site.description)
+    return built
+
+
+def _searched(
+    search: Search, base: Proposal, pool: list[Index], *, on_copies: bool
+) -> list[Evaluation]:
+    """Nothing if the site cannot be used, and then a note says why."""
+    session, evaluator = search.session, search.evaluator
+    try:
+        with evaluator.site(search.statement, base, on_copies=on_copies) as site:
+            found = _reviewed(search, base, pool, site)
+    except Timeout:
+        raise
+    except QueryError as error:
+        session.note(
+            "site_failed", where="on a sample" if on_copies else "with hypopg", error=error
+        )
+        return []
+    note_failures(session, site)
+    return found
+
+
+def _reviewed(search: Search, base: Proposal, pool: list[Index], site: Site) -> list[Evaluation]:
+    session = search.session
+
+    def evaluate(indexes: frozenset[Index]) -> Evaluation:
+        session.progress("searching for indexes")
+        return search.evaluate(base.with_indexes(indexes), site)
+
+    if not base:
+        _learn_reachable(search, pool, site)
+    index_search = IndexSearch(evaluate, search.score, search.problem.budget)
+    for retry in range(MOST_RETRIES + 1):
+        objections = search.objections(index_search.run(pool).indexes)
+        if not objections:
+            break
+        search.rejections += map(rejected_index, objections)
+        search.retries = max(search.retries, retry + 1)
+        pool = [index for index in pool if not any(o.applies_to(index) for o in objections)]
+    else:  # out of retries: keep to the indexes that passed
+        index_search.run(index for index in pool if index in search.reviews)
+    if index_search.timed_out:
+        session.note("search_timed_out", ms=session.settings.search_timeout * 1000)
+    found = index_search.ranked()
+    while found[0].indexes and found[0].others is None:  # while the site is open
+        found = sorted([search.with_other_values(found[0]), *found[1:]], key=search.score)
+    return found
+
+
+def _learn_reachable(search: Search, pool: list[Index], site: Site) -> None:
+    """Finds how much indexes can do for each of the statement's other values."""
+    affordable = (i for i in pool if not i.shape.where and not search.problem.budget.excess([i]))
+    everything = Proposal().with_indexes(affordable)
+    with_all = replace(search.untuned, proposal=everything, site=site, others=None)
+    for other in search.with_other_values(with_all).others or ():
+        search.reachable[other.values] = min(1, other.ratio)
+
+
+def rejected_index(objection: Rejection) -> Rejected:
+    return Rejected(objection.reason, lambda e: any(map(objection.applies_to, e.indexes)))
+
+
+def beyond_hypopg(index: Index) -> bool:
+    """hypopg judges an expression reliably only where a filter tests it against a constant."""
+    on_expression = any(shape.has_expression and not shape.where for shape in index.stand_ins)
+    return not index.stand_ins or (on_expression and not (index.probe or "").startswith("WHERE"))
+
+
+def still_read_whole(plan: Plan, indexes: set[Index]) -> bool:
+    """The plan spends enough on these indexes' tables to justify copying the tables."""
+    tables = {(leaf.schema, leaf.name) for index in indexes for leaf in index.table.leaves}
+    scans = [scan for scan in plan.of_type("Seq Scan") if scan.relation in tables]
+    nodes = {node for scan in scans for node in (scan, *islice(scan.ancestors(), 2))}
+    share = shares(plan)
+    return sum(share[node] for node in nodes) >= _HEAVY_SCAN
+
+
+def note_failures(session: Session, site: Site) -> None:
+    """Tells of the plain indexes that the server refused. Their variants would only repeat it."""
+    for index, reason in site.failures.items():
+        if len(index.shape.keys) == 1 and not index.shape.include and not index.shape.where:
+            session.note("index_not_tried", index=index, error=reason)

@@ -1,0 +1,84 @@
+"""Proposes the rules' rewrites, each alone and with its best new indexes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sql_surgeon.errors import QueryError, Timeout
+from sql_surgeon.rewrites.rewrite import applied, compatible
+from sql_surgeon.tuning.change import Proposal, RewriteQuery
+from sql_surgeon.tuning.evaluator import Evaluation, first_run
+from sql_surgeon.tuning.proposers import indexes
+from sql_surgeon.tuning.search import Search
+
+_ROUNDS = 4
+_SINGLE_REWRITES = 6
+_HOPELESS = 3  # times the original's forecast: such a rewrite is not run without its indexes
+_CLEAR_GAIN = 0.5
+
+
+def propose(search: Search) -> None:
+    """Each round tries the rules on the best query of the round before.
+
+    If none was better, one more round starts from all the rewrites together, as a rule that gains
+    nothing can clear the way for another.
+    """
+    from sql_surgeon.rewrites.engine import find_rewrites  # a fast query need not load sqlglot
+
+    current, seen, stalled = search.untuned, {search.baseline.query.sql}, False
+    try:
+        for _ in range(_ROUNDS):
+            earlier = current.proposal.rewrite.steps if current.proposal.rewrite else ()
+            rewrites = find_rewrites(search.session, current.baseline)
+            new, found = [], []
+            for steps in (compatible(rewrites), *([r] for r in rewrites[:_SINGLE_REWRITES])):
+                if (sql := applied(current.baseline.query, steps).sql) not in seen:
+                    seen.add(sql)
+                    new.append(RewriteQuery(sql, (*earlier, *steps)))
+                    found += _tried(search, new[-1], current)
+            best = min(found, key=search.score, default=current)
+            if search.score(best) < search.score(current):
+                current = best
+            elif new and not stalled and search.ranked()[0].ratio > _CLEAR_GAIN:
+                current, stalled = search.evaluate(Proposal.of(new[:1])), True
+            else:
+                return
+    except Timeout:
+        search.session.note("rewrites_timed_out")
+    except QueryError:
+        return  # the rewrite to go on from cannot be planned, which a note has said
+
+
+def _tried(search: Search, rewrite: RewriteQuery, parent: Evaluation) -> list[Evaluation]:
+    """Enters a rewrite's solutions, and gives them. None if it leaves its parent's best plan."""
+    if search.seconds_left <= 0:
+        raise Timeout
+    search.session.progress("trying a rewrite")
+    alike = (e for e in search.ranked() if e.proposal.rewrite == parent.proposal.rewrite)
+    rival = next(alike, parent)
+    try:
+        found = indexes.solutions(search, Proposal.of([rewrite]))
+        if _is_same_plan(found[0], rival):
+            return []
+        found = with_time_alone(search, found)
+    except Timeout:
+        raise
+    except QueryError as error:
+        search.session.note("rewrite_failed", error=error, rewrite=rewrite.steps[-1].change)
+        return []
+    search.add(found)
+    return found
+
+
+def with_time_alone(search: Search, found: Sequence[Evaluation]) -> list[Evaluation]:
+    """Times the one solution that has no new index, and marks the others if it gains nothing."""
+    alone = next(evaluation for evaluation in found if not evaluation.indexes)
+    if search.baseline.may_run and alone.ratio <= _HOPELESS:
+        limit = min(1.5 * first_run(search.baseline).ms, max(1000, 20 * found[0].ms))
+        alone = search.measure(alone, limit_ms=limit)
+    unseen = alone.ratio > _CLEAR_GAIN
+    return [replace(e, unseen_gain=unseen) if e.indexes else alone for e in found]
+
+
+def _is_same_plan(one: Evaluation, other: Evaluation) -> bool:
+    first, second = ([(node.type, node.cost) for node in e.plan.nodes] for e in (one, other))
+    return first == second and one.indexes == other.indexes

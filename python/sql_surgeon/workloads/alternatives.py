@@ -1,0 +1,58 @@
+"""The statements that a workload's indexes could slow down, and the indexes that were left out."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from sql_surgeon.notes import Note, note
+from sql_surgeon.trials.index import Indexes, in_order
+from sql_surgeon.tuning.problem import Budget
+from sql_surgeon.units import listed
+from sql_surgeon.workloads.member import Member
+from sql_surgeon.workloads.search import Solution
+
+_MOST_NAMED, _MOST_QUOTED = 20, 3
+_MOST_LEFT_OUT = 3
+_A_RISE = 1.01  # the planner takes closer costs for equal
+_NOTABLE = 0.2  # of the time of the statements that an index would serve
+
+
+def notes_on(members: Sequence[Member], solution: Solution, budget: Budget) -> Iterator[Note]:
+    slower = []
+    for member, plan in solution.plans.items():
+        if plan.cost > member.before.cost * _A_RISE:
+            label = member.source.label
+            yield note("cost_rises", statement=label, before=member.before.cost, after=plan.cost)
+        elif plan.ms > member.before.ms:
+            slower.append(member)
+    if slower:
+        yield note("cheaper_but_slower", statements=named(slower, len(slower)))
+    yield from islice(_left_out(members, solution, budget), _MOST_LEFT_OUT)
+
+
+def named(members: Sequence[Member], most: int = _MOST_NAMED) -> str:
+    names = (m.source.label if at < _MOST_QUOTED else m.source.name for at, m in enumerate(members))
+    return listed(names, most)
+
+
+def _left_out(members: Sequence[Member], solution: Solution, budget: Budget) -> Iterator[Note]:
+    """The indexes that would save the most, and why they are not advised."""
+    chosen, packing = solution.indexes, solution.packing
+    savings = {b: packing.saving(chosen, chosen | b) for b in packing.bundles(chosen)}
+    covered: set[Member] = set()
+    for bundle in sorted(savings, key=lambda bundle: -savings[bundle] / len(bundle)):
+        users = [m for m in members if m.expected(chosen | bundle).ms < m.expected(chosen).ms]
+        left = sum(solution.plans[member].ms for member in users)
+        if savings[bundle] > left * _NOTABLE and not covered.intersection(users):
+            covered.update(users)
+            reason = _why_left_out(solution, budget, bundle, savings[bundle])
+            yield note("left_out", indexes=in_order(bundle), statements=named(users), reason=reason)
+
+
+def _why_left_out(solution: Solution, budget: Budget, bundle: Indexes, saving: float) -> Note:
+    upkeep = max(map(solution.price.writes.upkeep, in_order(bundle)), key=lambda upkeep: upkeep.ms)
+    if upkeep.ms > saving / 2:
+        return note("left_out_for_writes", upkeep=upkeep)
+    if budget.excess(solution.indexes | bundle):
+        return note("left_out_for_budget")
+    share = saving / sum(plan.ms for plan in solution.plans.values())
+    return note("left_out_for_size", bytes=sum(index.bytes for index in bundle), share=share)

@@ -1,0 +1,152 @@
+\echo Use "ALTER EXTENSION sql_surgeon UPDATE" to load this file. \quit
+
+ALTER TABLE surgeon.diagnoses
+    ADD fingerprint text,
+    ADD conclusion text CHECK (conclusion IN ('advised', 'already_fast', 'nothing_helps', 'undecided')),
+    ADD note_codes text[],
+    ADD undo_sql text;
+COMMENT ON TABLE surgeon.diagnoses IS 'One row for each call of diagnose(), try_fix() or analyze_plan(). A role sees its own.';
+COMMENT ON COLUMN surgeon.diagnoses.fingerprint IS 'The same for every execution of a statement, whatever its values.';
+COMMENT ON COLUMN surgeon.diagnoses.conclusion IS 'advised, already_fast, nothing_helps or undecided. NULL in the rows of version 0.1.0.';
+COMMENT ON COLUMN surgeon.diagnoses.note_codes IS 'The code of each of the notes, in their order.';
+
+ALTER TABLE surgeon.recommendations
+    ADD change jsonb,
+    ADD undo text[],
+    DROP CONSTRAINT recommendations_source_check,
+    ADD CHECK (source IN ('rules', 'model', 'user'));
+COMMENT ON COLUMN surgeon.recommendations.change IS 'The change that the statement is part of, as a value: its type, table and definition.';
+COMMENT ON COLUMN surgeon.recommendations.undo IS 'The statements that take the change back, on its main statement.';
+
+ALTER TABLE surgeon.attempts ADD statements text[];
+COMMENT ON COLUMN surgeon.attempts.statements IS 'What it proposed besides indexes and a rewrite.';
+
+CREATE OR REPLACE FUNCTION surgeon._record(document jsonb) RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    diagnosis surgeon.diagnoses := jsonb_populate_record(NULL::surgeon.diagnoses, document);
+BEGIN
+    IF current_setting('transaction_read_only')::boolean THEN
+        RAISE read_only_sql_transaction USING MESSAGE = 'the transaction is read-only';
+    END IF;
+    diagnosis.id := nextval('surgeon.diagnoses_id_seq');
+    diagnosis.created_at := clock_timestamp();
+    diagnosis.owner := current_user;
+    INSERT INTO surgeon.diagnoses VALUES (diagnosis.*);
+
+    INSERT INTO surgeon.findings
+    SELECT diagnosis.id, place, kind, node, node_id, share, problem, action
+    FROM jsonb_array_elements(document -> 'findings') WITH ORDINALITY AS items (item, place),
+        jsonb_populate_record(NULL::surgeon.findings, item);
+
+    INSERT INTO surgeon.recommendations
+    SELECT diagnosis.id, place, kind, evidence, message, sql, relation, bytes, source, change, undo
+    FROM jsonb_array_elements(document -> 'recommendations') WITH ORDINALITY AS items (item, place),
+        jsonb_populate_record(NULL::surgeon.recommendations, item);
+
+    INSERT INTO surgeon.attempts
+    SELECT diagnosis.id, place, recommendations, indexes, rewrite, results, verdict, feedback, cost, adopted, statements
+    FROM jsonb_array_elements(document -> 'attempts') WITH ORDINALITY AS items (item, place),
+        jsonb_populate_record(NULL::surgeon.attempts, item);
+    RETURN diagnosis.id;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION surgeon._diagnosis(wanted bigint) RETURNS surgeon.diagnoses
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    diagnosis surgeon.diagnoses;
+BEGIN
+    SELECT * INTO diagnosis FROM surgeon.diagnoses
+    WHERE id = coalesce(wanted, (SELECT max(id) FROM surgeon.diagnoses WHERE owner = current_user));
+    IF NOT FOUND THEN
+        RAISE no_data_found USING
+            MESSAGE = 'you have no diagnosis' || coalesce(' with id ' || wanted, ''),
+            HINT = 'surgeon.diagnose() makes one, and surgeon.diagnoses lists yours.';
+    END IF;
+    -- Version 0.1.0 stored no conclusion, no undo, and a script that ran even a query that writes.
+    IF diagnosis.conclusion IS NULL AND diagnosis.optimized_sql IS NOT NULL THEN
+        diagnosis := jsonb_populate_record(diagnosis, surgeon._call('report.earlier_scripts', json_build_array(
+            diagnosis,
+            ARRAY(SELECT sql FROM surgeon.recommendations
+                  WHERE diagnosis_id = diagnosis.id AND kind <> 'rewrite' ORDER BY position)
+        )));
+    END IF;
+    RETURN diagnosis;
+END
+$$;
+
+CREATE OR REPLACE VIEW surgeon.diagnosis_figures AS
+SELECT id, created_at, owner, status, sqlstate, verdict, retry_count, cost_before, cost_after, ms_before, ms_after,
+       elapsed_ms, cardinality(issues) AS issues,
+       (SELECT sum(bytes)::bigint FROM surgeon.recommendations WHERE diagnosis_id = id) AS index_bytes,
+       model, prompt_tokens, completion_tokens, model_ms, model_error, fingerprint, conclusion
+FROM surgeon.diagnoses;
+
+CREATE FUNCTION surgeon.try_fix(
+    query text, statements text[] DEFAULT '{}', rewrite text DEFAULT NULL, options jsonb DEFAULT '{}'
+) RETURNS TABLE (id bigint, kind text, evidence text, message text, sql text)
+BEGIN ATOMIC
+    SELECT * FROM jsonb_to_recordset(
+        surgeon._call('diagnosis.try_fix', json_build_array(query, ARRAY(SELECT unnest(statements)), rewrite, options::text))
+    ) AS rows (id bigint, kind text, evidence text, message text, sql text);
+END;
+COMMENT ON FUNCTION surgeon.try_fix IS 'Whether your own statements and rewrite make a query faster, with the rows of diagnose(). Applies nothing.';
+
+CREATE FUNCTION surgeon.try_fix_json(
+    query text, statements text[] DEFAULT '{}', rewrite text DEFAULT NULL, options jsonb DEFAULT '{}'
+) RETURNS jsonb
+BEGIN ATOMIC
+    SELECT surgeon._call(
+        'diagnosis.try_fix_json', json_build_array(query, ARRAY(SELECT unnest(statements)), rewrite, options::text)
+    );
+END;
+COMMENT ON FUNCTION surgeon.try_fix_json IS 'The same as try_fix(), as one JSON record with the plans.';
+
+CREATE FUNCTION surgeon.undo_script(id bigint DEFAULT NULL) RETURNS text
+BEGIN ATOMIC
+    -- script() raises the error for a diagnosis that has none.
+    SELECT coalesce((surgeon._diagnosis(id)).undo_sql, surgeon.script(id));
+END;
+COMMENT ON FUNCTION surgeon.undo_script IS 'The script that takes back what script() sets up. By default, of your latest diagnosis.';
+
+CREATE FUNCTION surgeon.load_workload(workload text, directory text, encoding text) RETURNS bigint
+BEGIN ATOMIC
+    SELECT count(surgeon.add_query(workload, name, query, coalesce(stored.weight, 1)))
+    FROM jsonb_each_text(surgeon._call('workload_files.read', json_build_array(directory, encoding))) AS files (name, query),
+        LATERAL (
+            SELECT min(q.weight) AS weight FROM surgeon.workload_queries q
+            WHERE (q.workload, q.name, q.owner) = (load_workload.workload, files.name, current_user)
+        ) stored;
+END;
+COMMENT ON FUNCTION surgeon.load_workload(text, text, text) IS 'The same, for files in the named encoding.';
+
+UPDATE surgeon._privileges SET privilege = 'EXECUTE ON FUNCTION surgeon.add_query, surgeon.load_workload(text, text), surgeon.load_workload(text, text, text)'
+WHERE privilege = 'EXECUTE ON FUNCTION surgeon.add_query, surgeon.load_workload';
+INSERT INTO surgeon._privileges VALUES
+    ('usage', 'EXECUTE ON FUNCTION surgeon.try_fix, surgeon.try_fix_json, surgeon.undo_script');
+
+-- The roles that have had grant_usage() get the new functions. The server records a grant made here
+-- as the extension's own, which pg_dump leaves out, so that record is put back as it was.
+DO $$
+DECLARE
+    routine regprocedure;
+    initial aclitem[];
+    grantee regrole;
+BEGIN
+    FOREACH routine IN ARRAY ARRAY[
+        'surgeon.try_fix(text, text[], text, jsonb)', 'surgeon.try_fix_json(text, text[], text, jsonb)',
+        'surgeon.undo_script(bigint)', 'surgeon.load_workload(text, text, text)'
+    ]::regprocedure[] LOOP
+        EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', routine);
+        initial := (SELECT proacl FROM pg_proc WHERE oid = routine);
+        FOR grantee IN
+            SELECT acl.grantee FROM pg_proc, aclexplode(proacl) acl
+            WHERE oid = 'surgeon.diagnose'::regproc AND acl.grantee NOT IN (0, proowner)
+        LOOP
+            EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO %s', routine, grantee);
+        END LOOP;
+        UPDATE pg_init_privs SET initprivs = initial WHERE (classoid, objoid) = ('pg_proc'::regclass, routine);
+    END LOOP;
+END
+$$;

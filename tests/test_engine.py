@@ -1,0 +1,190 @@
+"""The forecast, the objective, the search and the changes, on real plans and with no clock."""
+
+import json
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pytest
+
+from sql_surgeon.database.naming import Names
+from sql_surgeon.database.remote import RemoteDatabase
+from sql_surgeon.database.schema import Key, Shape
+from sql_surgeon.errors import Timeout
+from sql_surgeon.indexes.sizes import estimated_bytes
+from sql_surgeon.pipeline.diagnose import diagnose
+from sql_surgeon.record import Diagnosis
+from sql_surgeon.settings import Settings
+from sql_surgeon.trials.baseline import planned
+from sql_surgeon.trials.index import Index
+from sql_surgeon.trials.query import Query
+from sql_surgeon.trials.session import open_session
+from sql_surgeon.trials.timing import Timing
+from sql_surgeon.tuning.change import (
+    NO_CHANGE,
+    AddIndex,
+    AddStatistics,
+    DropIndex,
+    Proposal,
+    RewriteQuery,
+)
+from sql_surgeon.tuning.evaluator import Evaluator
+from sql_surgeon.tuning.index_search import IndexSearch
+from sql_surgeon.tuning.problem import Budget, Problem, Statement
+from sql_surgeon.tuning.search import Search
+
+pytestmark = pytest.mark.needs("hypopg")
+PAGE = "SELECT * FROM purchase WHERE store = 3 ORDER BY amount LIMIT 9"
+JOIN = "SELECT * FROM purchase JOIN customer c ON c.id = customer_id WHERE name = 'x'"
+
+
+def no_clock(*_):
+    raise AssertionError("the clock was asked")
+
+
+@contextmanager
+def searching(user, sql):
+    with open_session(RemoteDatabase(user.connection), Settings()) as session:
+        statement = Statement(planned(session, Query(sql)))
+        yield Search(Evaluator(session, no_clock), Problem((statement,)))
+
+
+def index(search, table, *columns, include=()):
+    table = search.session.catalog.find(None, table)
+    shape = Shape(tuple(map(Key, columns)), include=include)
+    return Index(table, shape, estimated_bytes(table, shape, 1), stand_ins=(shape,))
+
+
+def with_index(search, *columns, **more):
+    return search.evaluate(NO_CHANGE.with_indexes([index(search, "purchase", *columns, **more)]))
+
+
+def test_the_forecast_ranks_plans_by_the_rows_that_they_visit(reader):
+    with searching(reader, PAGE) as search:
+        exact, ordered, filtered = (
+            with_index(search, *keys) for keys in (["store", "amount"], ["amount"], ["store"])
+        )
+    assert exact.ms < ordered.ms < filtered.ms < search.untuned.ms
+    assert exact.ms_before == search.untuned.ms
+
+
+def test_the_forecast_counts_the_rows_that_the_planner_guesses(reader):
+    """The planner expects one row in 200 of either."""
+    times = []
+    for condition in ("amount % 2 = 0", "amount % 50000 = 0"):
+        with searching(
+            reader, f"SELECT * FROM purchase WHERE {condition} ORDER BY remark"
+        ) as search:
+            times.append(search.untuned.running_ms)
+    assert times[0] > 2 * times[1]
+
+
+def test_an_unused_index_is_no_part_of_the_evaluation(reader):
+    with searching(reader, PAGE) as search:
+        evaluation = with_index(search, "remark")
+    assert (evaluation.proposal, evaluation.ratio) == (NO_CHANGE, pytest.approx(1))
+
+
+def test_the_objective_charges_for_size_writes_and_trouble(reader):
+    with searching(reader, PAGE) as search:
+        score, lean = search.score, with_index(search, "store", "amount")
+        wide = with_index(search, "store", "amount", include=("remark",))
+        rewritten = replace(lean, proposal=lean.proposal | Proposal.of([RewriteQuery(PAGE)]))
+        busy = replace(score, upkeep_ms=lambda _: 1000)
+    assert score(lean) < score(wide) < score(search.untuned)
+    assert score(lean) < score(rewritten)
+    assert score(lean) < busy(lean) < busy(search.untuned)  # the calls are a guess
+    assert replace(busy, calls_are_known=True)(lean) > busy(search.untuned)
+
+
+def test_the_objective_regrets_only_a_gain_that_another_value_could_have(reader):
+    with searching(reader, PAGE) as search:
+        best = with_index(search, "store", "amount")
+    unhelped = replace(best, others=(search.untuned,))
+    assert search.score(unhelped) == search.score(best)
+    search.reachable[search.untuned.values] = best.ratio
+    assert (
+        search.score(unhelped) > search.score(best) == search.score(replace(best, others=(best,)))
+    )
+
+
+def found(search, pool, budget=Budget(), most_plans=1000):  # noqa: B008
+    asked = []
+
+    def evaluate(indexes):
+        if len(asked) == most_plans:
+            raise Timeout
+        asked.append(indexes)
+        return search.evaluate(NO_CHANGE.with_indexes(indexes))
+
+    index_search = IndexSearch(evaluate, search.score, budget)
+    best = index_search.run(pool)
+    assert len(asked) == len(set(asked))
+    return best, index_search.timed_out
+
+
+def test_the_search_finds_indexes_that_help_together_within_its_budget_at_any_time(reader):
+    with searching(reader, JOIN) as search:
+        pair = {index(search, "purchase", "customer_id"), index(search, "customer", "name")}
+        pool = [*pair, index(search, "purchase", "store"), index(search, "customer", "name", "id")]
+        assert found(search, pool)[0].indexes == pair
+        assert found(search, reversed(pool))[0].indexes == pair
+        assert found(search, pool, Budget(indexes=1))[0].indexes < pair
+        results = [found(search, pool, most_plans=plans) for plans in (1, 2, 3, 1000)]
+    scores = [search.score(best) for best, _ in results]
+    assert scores == sorted(scores, reverse=True)
+    assert [timed_out for _, timed_out in results] == [True, True, True, False]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT * FROM purchase WHERE id::text = '4711'",
+        "SELECT * FROM purchase WHERE placed_at::date = '2025-03-01'",
+        PAGE,
+    ],
+)
+def test_a_slower_machine_gets_the_same_advice(reader, query):
+    """Each clock gives a time in proportion to the plan's cost."""
+
+    def advice(slowness):
+        def clock(run, seconds, runs):
+            plan = run(60)
+            return Timing(plan.cost / 1000 * slowness, plan)
+
+        record = diagnose(RemoteDatabase(reader.connection), Diagnosis(query), Settings(), clock)
+        return [item.sql for item in record.recommendations]
+
+    assert advice(1) == advice(3) != []
+
+
+def test_a_change_knows_when_it_is_applied_under_any_name(owner):
+    def changes(search):
+        table = search.session.catalog.find(None, "purchase")
+        return [
+            AddIndex.of(index(search, "purchase", "store")),
+            AddStatistics(table, (Key("store"), Key("lower(status)"))),
+            AddStatistics(table, (Key("amount"),), target=500),
+        ]
+
+    owner.run("CREATE INDEX old ON purchase (remark)")
+    with searching(owner, PAGE) as search:
+        table = search.session.catalog.find(None, "purchase")
+        wanted = [*changes(search), DropIndex(table, table.index_named("old"))]
+        assert not any(change.is_applied(search.session.catalog) for change in wanted)
+        assert all(c.statements(Names(search.session.catalog)) for c in wanted)
+    assert len({json.dumps(change.as_json()) for change in wanted}) == len(wanted)
+    owner.run(
+        "CREATE INDEX mine ON purchase (store, id)",
+        "CREATE STATISTICS theirs ON lower(status), id, store FROM purchase",
+        "ALTER TABLE purchase ALTER amount SET STATISTICS 500",
+        "DROP INDEX old",
+    )
+    with searching(owner, PAGE) as search:
+        assert all(change.is_applied(search.session.catalog) for change in wanted)
+
+
+def test_the_history_holds_each_change_as_a_value(reader):
+    sql = "SELECT change FROM surgeon.recommendations WHERE diagnosis_id = %s"
+    change = reader.value(sql, reader.diagnose(PAGE).record.id)
+    assert (change["type"], change["table"]) == ("AddIndex", "purchase")
+    assert [key["sql"] for key in change["keys"]] == ["store", "amount"]
