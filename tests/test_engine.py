@@ -188,3 +188,25 @@ def test_the_history_holds_each_change_as_a_value(reader):
     change = reader.value(sql, reader.diagnose(PAGE).record.id)
     assert (change["type"], change["table"]) == ("AddIndex", "purchase")
     assert [key["sql"] for key in change["keys"]] == ["store", "amount"]
+
+
+def test_an_index_that_flatters_a_wrong_estimate_does_not_hide_the_plan_that_is_fast(owner):
+    """A few of the many kinds of reading make up most readings, which no statistics can show."""
+    owner.run(
+        """CREATE TABLE kind AS SELECT g AS id, 'k' || g AS name FROM generate_series(1, 20000) g;
+        CREATE TABLE probe AS SELECT g AS id, g % 251 AS site, g AS serial
+            FROM generate_series(1, 30000) g;
+        CREATE TABLE reading AS SELECT p AS serial, 'r' || p AS value,
+                CASE WHEN k <= 4 THEN k ELSE 5 + p % 2990 END AS kind_id
+            FROM generate_series(1, 30000) p, generate_series(1, 5) k ORDER BY p, k;
+        ALTER TABLE kind ADD PRIMARY KEY (id);
+        CREATE INDEX ON kind (name);
+        CREATE INDEX ON probe (serial);
+        CREATE INDEX ON reading (kind_id)"""
+    )
+    owner.run("VACUUM ANALYZE kind, probe, reading")
+    query = """SELECT p.id, r.value FROM probe p JOIN reading r USING (serial)
+        JOIN kind k ON k.id = r.kind_id WHERE p.site = 7 AND k.name IN ('k1', 'k2', 'k3', 'k4')"""
+    record = diagnose(RemoteDatabase(owner.connection), Diagnosis(query), Settings())
+    advice = [item.sql for item in record.recommendations if item.kind == "index"]
+    assert any("reading (serial" in " ".join(sql.split()) for sql in advice)

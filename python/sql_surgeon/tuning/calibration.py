@@ -50,8 +50,8 @@ ANY_INDEX = 0.1  # so that a rewrite that lets an existing index serve beats a n
 EACH_INDEX = 0.05  # fitted, as are the next three
 EACH_COLUMN = 0.015
 # The charge for size is SIZE * log(1 + SIZE_STEEPNESS * bytes / the bytes of the query's tables).
-SIZE = 1.0
-SIZE_STEEPNESS = 4  # so an index a quarter the size of the tables must halve the time
+SIZE = 0.9
+SIZE_STEEPNESS = 4  # so an index a quarter the size of the tables must nearly halve the time
 PARTIAL_OR_RARE = 0.03  # such an index serves fewer other queries than a plain B-tree
 EACH_EXTENSION = 0.15  # judged, as is the rest of this part
 A_REWRITE = 0.3  # changing an application is as much trouble as a large index

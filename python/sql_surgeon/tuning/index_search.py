@@ -115,8 +115,10 @@ class IndexSearch:
     def _detours(self, best: Evaluation) -> Iterator[Indexes]:
         for table in dict.fromkeys(index.table for index in reversed(in_order(self._pool))):
             yield best.indexes | {index for index in self._pool if index.table is table}
-        for index in reversed(in_order(best.indexes)):
-            yield self._pool - self._family(index)
+        # The planner's favourites too: one that flatters a wrong estimate hides all other plans.
+        for indexes in (best.indexes, self._offer(self._pool).indexes):
+            for index in reversed(in_order(indexes)):
+                yield self._pool - self._family(index)
 
     def _family(self, index: Index) -> Indexes:
         """The candidates that would serve the same scan."""
