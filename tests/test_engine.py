@@ -210,3 +210,15 @@ def test_an_index_that_flatters_a_wrong_estimate_does_not_hide_the_plan_that_is_
     record = diagnose(RemoteDatabase(owner.connection), Diagnosis(query), Settings())
     advice = [item.sql for item in record.recommendations if item.kind == "index"]
     assert any("reading (serial" in " ".join(sql.split()) for sql in advice)
+
+
+def test_a_narrow_table_gets_its_index_though_that_is_half_as_large(owner):
+    owner.run("CREATE TABLE tick (n int, who int) PARTITION BY HASH (n)")
+    for part in range(100):
+        bounds = f"MODULUS 100, REMAINDER {part}"
+        owner.run(f"CREATE TABLE tick{part} PARTITION OF tick FOR VALUES WITH ({bounds})")
+    owner.run("INSERT INTO tick SELECT g, g * 31 % 20011 FROM generate_series(1, 150000) g")
+    owner.run("ANALYZE tick")
+    query = "SELECT * FROM tick WHERE who = 7"
+    assert "tick (who)" in owner.diagnose(query).text("summary")
+    assert "the partitions of tick" in owner.diagnose(query, max_index_mb=1).text("summary")

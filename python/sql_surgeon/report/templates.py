@@ -211,7 +211,7 @@ _CONCLUSIONS = {
     "little_waste": "Nearly all of its work goes into its result, so only asking for less would"
     " make it faster.",
     "waste_uncured": "Yet {share:percent} of the time goes into rows that are then thrown away,"
-    " most of it in {node}, and no cure for that was found. Look for a way to filter earlier,"
+    " above all in {node}, and no cure for that was found. Look for a way to filter earlier,"
     " and test it with try_fix.",
     "issue_uncured": "No cure was found for the issue below. Test one of your own with try_fix.",
     "table_mostly_empty": "Most of the pages of {table.label} hold no live row. Run VACUUM,"

@@ -22,6 +22,12 @@ class Index:
     def __str__(self) -> str:
         return f"{self.table.label} {self.shape}"
 
+    @property
+    def is_narrow(self) -> bool:
+        """A B-tree on one column."""
+        shape = self.shape
+        return shape.method == "btree" and len(shape.keys) == 1 and not shape.include
+
 
 Indexes = frozenset[Index]
 NamedIndexes = dict[str, Index]  # by the name that a plan has for each

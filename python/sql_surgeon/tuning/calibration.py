@@ -52,6 +52,8 @@ EACH_COLUMN = 0.015
 # The charge for size is SIZE * log(1 + SIZE_STEEPNESS * bytes / the bytes of the query's tables).
 SIZE = 0.9
 SIZE_STEEPNESS = 4  # so an index a quarter the size of the tables must nearly halve the time
+# One column is the least that an index can hold: if that is half the table, the table is narrow.
+MOST_SIZE_OF_ONE_COLUMN = 0.15
 PARTIAL_OR_RARE = 0.03  # such an index serves fewer other queries than a plain B-tree
 EACH_EXTENSION = 0.15  # judged, as is the rest of this part
 A_REWRITE = 0.3  # changing an application is as much trouble as a large index

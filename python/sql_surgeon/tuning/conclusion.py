@@ -135,6 +135,8 @@ def _uncured(baseline: Baseline, findings: Sequence[Finding]) -> Iterator[Note]:
     wasted = waste(baseline.plan)
     if sum(wasted.values()) >= _MUCH:
         worst = max(wasted, key=wasted.__getitem__)
-        yield note("waste_uncured", share=min(sum(wasted.values()), 0.99), node=worst.label)
+        scanned = (a.table for a in baseline.accesses if worst in a.scans and len(a.scans) > 1)
+        where = next((f"the partitions of {table.label}" for table in scanned), worst.label)
+        yield note("waste_uncured", share=min(sum(wasted.values()), 0.99), node=where)
     if any(finding.share is None or finding.share >= _MUCH for finding in findings):
         yield note("issue_uncured")

@@ -37,7 +37,7 @@ class IndexSearch:
     def run(self, candidates: Iterable[Index]) -> Evaluation:
         """The best solution. A second run, with fewer candidates, reuses every plan seen."""
         self._pool = frozenset(index for index in candidates if not self._budget.excess([index]))
-        narrow = frozenset(filter(is_narrow, self._pool))  # quick, in case time runs out
+        narrow = frozenset(i for i in self._pool if i.is_narrow)  # quick, in case time runs out
         # The planner prefers a partial index, which may serve only the values that were given.
         whole = frozenset(index for index in self._pool if not index.shape.where)
         try:
@@ -128,7 +128,3 @@ class IndexSearch:
             for other in self._pool
             if other.table is index.table and (other.shape.keys[0].sql == lead or other.shape.where)
         )
-
-
-def is_narrow(index: Index) -> bool:
-    return index.shape.method == "btree" and len(index.shape.keys) == 1 and not index.shape.include

@@ -50,6 +50,8 @@ class Objective:
         if shape.method == "brin":  # next to nothing to store or to keep up
             return fitted.EACH_COLUMN
         size = added_bytes(index) / max(1, self.table_bytes)
+        if index.is_narrow:
+            size = min(size, fitted.MOST_SIZE_OF_ONE_COLUMN)
         return (
             fitted.EACH_INDEX
             + fitted.EACH_COLUMN * (len(shape.keys) + len(shape.include))

@@ -13,7 +13,6 @@ from sql_surgeon.errors import Timeout
 from sql_surgeon.indexes.review import Confirmation, Rejection, review
 from sql_surgeon.trials.index import Index, Indexes, in_order
 from sql_surgeon.tuning.evaluator import Evaluator
-from sql_surgeon.tuning.index_search import is_narrow
 from sql_surgeon.tuning.problem import Problem
 from sql_surgeon.tuning.writes import Writes
 from sql_surgeon.units import counted
@@ -116,7 +115,7 @@ class _Search:
         Wider ones come later, on top of a set, so that each is judged by what it adds.
         """
         for member in self._members:
-            narrow = frozenset(filter(is_narrow, self._pool(member)))
+            narrow = frozenset(index for index in self._pool(member) if index.is_narrow)
             self._ask(member, narrow)
             self._ask(member, narrow & member.join_indexes)
 
