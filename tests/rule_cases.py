@@ -1,6 +1,8 @@
 """For each rule: queries that it must rewrite, then counter-examples that it must leave alone."""
 
 C = "SELECT id FROM c WHERE"
+SUMS = "(SELECT p_id, sum(n) AS total FROM c GROUP BY p_id)"
+BERLIN = "due AT TIME ZONE 'Europe/Berlin'"
 
 CASES = {
     "not_in": (
@@ -30,6 +32,8 @@ CASES = {
     ),
     "or_across_tables": (
         [
+            "SELECT DISTINCT p.id FROM p LEFT JOIN c ON c.p_id = p.id LEFT JOIN d ON d.p_id = p.id WHERE c.n = 42 OR d.n IS NULL",
+            f"{C} p_id IN (SELECT p_id FROM d) AND (g = 1 AND n = 1 OR g = 2 AND flag)",
             "SELECT p.name, c.n FROM p JOIN c ON c.p_id = p.id WHERE p.name = 'a' OR c.n = 1",
             "SELECT * FROM p, d WHERE d.p_id = p.id AND (name = 'a' AND city = 1 OR n = 2 OR must = 3)",
             "SELECT city, count(*), sum(n) AS n FROM p LEFT JOIN d ON d.p_id = p.id WHERE name = 'a' OR n IS NULL GROUP BY city ORDER BY city",
@@ -194,12 +198,14 @@ CASES = {
             "SELECT id FROM p WHERE (SELECT count(*) FROM d WHERE p_id = p.id AND n * must > 1) > 0",
         ],
     ),
-    "distinct_join": (
+    "semi_join": (
         [
+            "SELECT DISTINCT c.id, name FROM c JOIN p ON p.id = c.p_id JOIN d ON d.n = c.g LEFT JOIN heap ON heap.n = c.n",
+            "SELECT city, count(DISTINCT p.id) FROM p JOIN d ON d.p_id = p.id GROUP BY city",
             "SELECT DISTINCT p.* FROM p JOIN c ON c.p_id = p.id JOIN d ON d.n = c.n WHERE city = 1 AND (flag OR name = 'a') ORDER BY p.id",
             "SELECT DISTINCT city FROM d, p WHERE d.p_id = p.id",
         ],
-        ["SELECT DISTINCT p.id, d.n FROM p JOIN d ON d.p_id = p.id", "SELECT DISTINCT p.id FROM p LEFT JOIN d ON d.p_id = p.id"],
+        ["SELECT DISTINCT p.id, d.n FROM p JOIN d ON d.p_id = p.id", "SELECT DISTINCT p.id FROM p LEFT JOIN d ON d.p_id = p.id WHERE n IS NULL"],
     ),
     "aggregate_before_join": (
         [
@@ -322,8 +328,11 @@ CASES = {
             "SELECT CASE WHEN flag THEN NULL ELSE g END FROM c ORDER BY g DESC NULLS LAST",
         ],
     ),
-    "deferred_join": (
+    "limit_first": (
         [
+            "SELECT p.id, count(d.id) FROM p LEFT JOIN d ON d.p_id = p.id GROUP BY p.id ORDER BY city, p.id LIMIT 3",
+            f"SELECT p.id, total FROM p LEFT JOIN {SUMS} s ON s.p_id = p.id ORDER BY p.id DESC FETCH FIRST 4 ROWS ONLY",
+            "SELECT c.id, name, count(d.id) FROM c JOIN p ON p.id = c.loose LEFT JOIN d ON d.n = c.g WHERE city = 1 GROUP BY c.id, name ORDER BY name, c.id LIMIT 3",
             "SELECT * FROM c WHERE flag OR g = 1 ORDER BY n DESC, id LIMIT 3 OFFSET 1 + 1",
             "SELECT c.id, name, d.n FROM c JOIN p ON p.id = c.p_id LEFT JOIN d ON d.id = c.loose ORDER BY c.n, 1 LIMIT 4 OFFSET 2 * 2",
             "SELECT id, at::date, word FROM c ORDER BY at, id LIMIT 3 OFFSET 1 + 1",
@@ -333,7 +342,143 @@ CASES = {
             "SELECT * FROM c JOIN d ON d.id = c.loose ORDER BY c.id LIMIT 3 OFFSET 900",
             "SELECT * FROM p LEFT JOIN d ON d.p_id = p.id ORDER BY p.id LIMIT 3 OFFSET 900",
             "SELECT * FROM heap ORDER BY id LIMIT 3 OFFSET 900",
+            "SELECT p.id, count(*) FROM p JOIN d ON d.p_id = p.id GROUP BY p.id ORDER BY p.id LIMIT 3",
+            "SELECT p.id, count(*) FROM p LEFT JOIN d ON d.p_id = p.id GROUP BY p.id ORDER BY 2, 1 LIMIT 3",
+            "SELECT c.id, count(*) OVER () FROM c JOIN p ON p.id = c.p_id ORDER BY c.id LIMIT 3",
             "SELECT word, 2 AS k FROM c ORDER BY k, id LIMIT 3 OFFSET 900",
+        ],
+    ),
+    "limit_inside": (
+        [
+            "SELECT * FROM (SELECT c.id, c.n, name FROM c JOIN p ON p.id = c.p_id) x WHERE n > 0 OR name = 'a' ORDER BY n DESC, id LIMIT 3",
+            "WITH x AS (SELECT p.id, city, count(d.id) FROM p LEFT JOIN d ON d.p_id = p.id GROUP BY p.id) SELECT * FROM x WHERE city = 1 ORDER BY id LIMIT 2 OFFSET 1",
+            "SELECT x.id, name FROM (SELECT id, loose FROM c WHERE flag OR g = 1) x LEFT JOIN p ON p.id = x.loose WHERE x.id > 2 ORDER BY x.id FETCH FIRST 3 ROWS ONLY",
+        ],
+        [
+            "SELECT x.id FROM (SELECT id, loose FROM c) x JOIN p ON p.id = x.loose ORDER BY x.id LIMIT 3",
+            "SELECT x.id FROM (SELECT id FROM p) x LEFT JOIN d ON d.p_id = x.id ORDER BY x.id LIMIT 3",
+            "SELECT * FROM (SELECT c.id, g, rank() OVER (ORDER BY g) FROM c, p) x WHERE g = 2 ORDER BY id LIMIT 3",
+            "WITH x AS (SELECT c.id FROM c, p) SELECT id, (SELECT count(*) FROM x) FROM x ORDER BY id LIMIT 3",
+        ],
+    ),
+    "restrict_per_row": (
+        [
+            f"SELECT p.id, total FROM p LEFT JOIN {SUMS} s ON s.p_id = p.id AND total > 3 WHERE city = 1",
+            "SELECT * FROM p, totals t WHERE name = 'a' AND (t.p_id = p.id AND top > 1)",
+            f"WITH s AS {SUMS} SELECT * FROM d LEFT JOIN s USING (p_id)",
+            "SELECT p.id, u.n FROM p JOIN (SELECT p_id, n FROM c UNION SELECT p_id, n FROM d) u ON u.p_id = p.id",
+            f"SELECT p.id, a.top, b.total FROM p JOIN totals a ON a.p_id = p.id JOIN {SUMS} b ON b.p_id = p.city",
+        ],
+        [
+            f"SELECT 1 FROM p FULL JOIN {SUMS} s ON s.p_id = p.id",
+            f"SELECT 1 FROM p JOIN {SUMS} s ON s.total = p.id",
+            "SELECT pg_typeof(t) FROM p JOIN totals t ON t.p_id = p.id",
+            "SELECT 1 FROM p JOIN (SELECT p_id, rank() OVER (ORDER BY n) FROM c) s ON s.p_id = p.id",
+        ],
+    ),
+    "restrict_to_keys": (
+        [
+            "SELECT t.* FROM totals t JOIN d ON d.p_id = t.p_id JOIN p ON p.id = d.n WHERE city = 1",
+            f"SELECT p.id, total FROM p LEFT JOIN {SUMS} s ON s.p_id = p.id WHERE name = 'a'",
+            "SELECT * FROM totals WHERE p_id IN (SELECT n FROM d)",
+        ],
+        [
+            "SELECT t.* FROM totals t LEFT JOIN d ON d.p_id = t.p_id",
+            "SELECT * FROM totals WHERE p_id NOT IN (SELECT n FROM d)",
+            "SELECT t.* FROM totals t JOIN d ON d.p_id = t.p_id WHERE must * n > 1",
+            "SELECT t.* FROM totals t JOIN (SELECT p_id FROM d LIMIT 2) few ON few.p_id = t.p_id",
+        ],
+    ),
+    "aggregate_per_row": (
+        [
+            "SELECT p.id, name, count(c.id), sum(n) FROM p LEFT JOIN c ON c.p_id = p.id WHERE city = 1 GROUP BY p.id",
+            "SELECT p.id, count(*), sum(coalesce(n, 5)) FROM p LEFT JOIN d ON d.p_id = p.id GROUP BY 1 HAVING count(*) < 3",
+            "SELECT p.id, array_agg(DISTINCT g) FILTER (WHERE c.id IS NOT NULL), max(must) FROM p LEFT JOIN c ON c.p_id = p.id JOIN d ON d.p_id = p.id GROUP BY p.id",
+            "SELECT c.id, name, count(*), rank() OVER (ORDER BY count(*)) FROM c JOIN p ON p.id = c.p_id LEFT JOIN d ON d.n = c.g WHERE d.p_id IS NULL GROUP BY c.id, name",
+        ],
+        [
+            "SELECT p.id, sum(c.n), max(d.n) FROM p JOIN c ON c.p_id = p.id JOIN d ON d.p_id = p.id GROUP BY p.id",
+            "SELECT city, count(*) FROM p JOIN d ON d.p_id = p.id GROUP BY city",
+            "SELECT p.id, count(*) FROM p JOIN d ON d.p_id = p.id GROUP BY p.id, must",
+            "SELECT p.id, count(*) FROM p JOIN d ON d.p_id = p.id GROUP BY ROLLUP (p.id)",
+            "SELECT p.id, sum(n * must) FROM p JOIN d ON d.p_id = p.id GROUP BY p.id",
+        ],
+    ),
+    "open_view": (
+        ["SELECT * FROM totals", "SELECT t.b FROM p JOIN totals t (a, b) ON t.a = p.id"],
+        [
+            "SELECT * FROM fenced",
+            "SELECT * FROM private_totals",
+            "WITH c AS (SELECT 1 AS p_id, 2 AS n) SELECT * FROM totals",
+            "SELECT totals FROM totals",
+        ],
+    ),
+    "drop_schema": (
+        ['SELECT "public"."c"."id" FROM "public"."c" WHERE "public"."c"."flag"'],
+        ["SELECT (SELECT public.c.id FROM d c LIMIT 1) FROM public.c"],
+    ),
+    "anti_join": (
+        [
+            "SELECT p.id FROM p LEFT JOIN d ON d.p_id = p.id AND n > 1 WHERE d.id IS NULL AND city = 1",
+            "SELECT p.* FROM p LEFT JOIN totals t ON t.p_id = p.id WHERE t.rows IS NULL",
+        ],
+        [
+            "SELECT p.id FROM p LEFT JOIN d ON d.p_id = p.id WHERE d.n IS NULL",
+            "SELECT * FROM p LEFT JOIN d ON d.p_id = p.id WHERE d.id IS NULL",
+            "SELECT p.id FROM p LEFT JOIN d ON d.p_id = p.id WHERE d.id IS NULL OR city = 1",
+        ],
+    ),
+    "count_rows": (
+        ["SELECT count(c.*) FROM c", "SELECT g, count(x) FROM c x GROUP BY g", "SELECT count(g) FILTER (WHERE flag) FROM c"],
+        [
+            "SELECT count(n) FROM c", "SELECT count(DISTINCT g) FROM c", "SELECT count(n) FROM c n",
+            "SELECT count(d.*) FROM p LEFT JOIN d ON d.p_id = p.id", "SELECT (SELECT count(c.g) FROM p LIMIT 1) FROM c",
+        ],
+    ),
+    "scalar_to_exists": (
+        [
+            f"{C} (SELECT d.n FROM d JOIN p ON p.id = d.p_id WHERE d.id = c.g) IS NOT NULL",
+            f"{C} (SELECT must FROM d WHERE d.p_id = c.p_id LIMIT 1) IS NULL",
+        ],
+        [
+            f"{C} (SELECT must FROM d WHERE d.id = c.g + 900 OR false) IS NOT NULL",
+            f"{C} (SELECT n FROM d WHERE d.p_id = c.p_id ORDER BY id LIMIT 1) IS NOT NULL",
+            f"{C} (SELECT max(must) FROM d WHERE d.id = c.g) IS NOT NULL",
+        ],
+    ),
+    "outer_test": (
+        [f"{C} g IN (SELECT must FROM d WHERE flag)", f"{C} g = 1 OR EXISTS (SELECT FROM d WHERE c.n = 1 AND d.p_id = c.p_id)"],
+        [f"{C} g NOT IN (SELECT must FROM d WHERE flag)", f"{C} g IN (SELECT count(*) + 1 FROM d WHERE flag)"],
+    ),
+    "compute_once": (
+        [f"{C} tags && CAST('{{1,3}}'::varchar AS int[])"],
+        [f"{C} tags && '{{1,3}}'::int[]", f"{C} n = length(word::text)::text::int"],
+    ),
+    "whole_number": (
+        [f"{C} n = 42.0", f"{C} n BETWEEN -3.00 AND '2'::numeric", f"{C} n IN (1.0, 2)"],
+        [f"{C} n > 1.5", f"{C} price = 1.0", f"{C} n = 42", f"{C} n = 42::numeric(2, -1)"],
+    ),
+    "single_row": (
+        [
+            "SELECT c.id, abs(g - city) AS gap FROM c, p WHERE p.id = 2 ORDER BY gap, c.id LIMIT 3",
+            "WITH o AS (SELECT must FROM d WHERE id = 2) SELECT c.id FROM c CROSS JOIN o ORDER BY abs(g - must), c.id LIMIT 3",
+        ],
+        [
+            "SELECT c.id FROM c, p WHERE p.city = 2 ORDER BY abs(g - city), c.id LIMIT 3",
+            "SELECT c.id FROM c LEFT JOIN p ON p.id = 9 ORDER BY abs(g - city), c.id LIMIT 3",
+        ],
+    ),
+    "local_time": (
+        [
+            f"{C} ({BERLIN})::date = '2024-03-31'",
+            f"{C} date_trunc('month', {BERLIN}) >= '2024-10-01'",
+            f"{C} extract(year FROM {BERLIN}) = 2024 AND extract(month FROM {BERLIN}) = 3",
+            f"{C} extract(month FROM {BERLIN}) = 10 AND due >= '2024-01-01 00:00+01' AND due < '2025-01-01 00:00+01'",
+        ],
+        [
+            f"{C} extract(month FROM {BERLIN}) = 1 AND due >= '2024-01-01 00:00Z' AND due < '2025-01-01 00:00Z'",
+            f"{C} (due AT TIME ZONE 'America/Havana')::date = '2024-11-03'",
+            f"{C} (at AT TIME ZONE 'UTC')::date = '2024-03-01'",
         ],
     ),
 }  # fmt: skip

@@ -10,6 +10,11 @@ CREATE INDEX ON c USING gin (doc);
 CREATE INDEX ON c (due);
 CREATE TABLE d (id int PRIMARY KEY, p_id int, n int, must int NOT NULL, price numeric);
 CREATE TABLE heap (id int, n int);
+CREATE VIEW totals AS SELECT p_id, count(*) AS rows, max(n) AS top FROM c GROUP BY p_id;
+CREATE VIEW fenced WITH (security_barrier) AS SELECT p_id, count(*) FROM c WHERE flag GROUP BY p_id;
+CREATE TABLE private (id int PRIMARY KEY, n int);
+ALTER TABLE private ENABLE ROW LEVEL SECURITY;
+CREATE VIEW private_totals AS SELECT n, count(*) FROM private GROUP BY n;
 
 CREATE FUNCTION pick(VARIADIC choices anycompatiblearray) RETURNS anycompatible LANGUAGE sql
     AS 'SELECT choices[1 + floor(random() * cardinality(choices))]';

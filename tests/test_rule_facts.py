@@ -46,8 +46,8 @@ def from_the_client(user, query):
 @pytest.mark.parametrize(
     ("rule", "query", "change"),
     [
-        ("deferred_join", WITH_PARENT, "ALTER TABLE p ENABLE ROW LEVEL SECURITY"),
-        ("deferred_join", f"SELECT word FROM c ORDER BY due {PAGE}", SOME_COLUMNS),
+        ("limit_first", WITH_PARENT, "ALTER TABLE p ENABLE ROW LEVEL SECURITY"),
+        ("limit_first", f"SELECT word FROM c ORDER BY due {PAGE}", SOME_COLUMNS),
         ("or_with_subquery", "SELECT g FROM c WHERE flag OR n IN (SELECT n FROM d)", SOME_COLUMNS),
         ("prefix", f"{C} left(word, 2) = 'ab'", f"""CREATE FUNCTION "left"(text, int) RETURNS text RETURN $1; {LATE}; ALTER FUNCTION "left"(text, int) IMMUTABLE"""),
         ("extreme_per_group", "SELECT g, max(n) FROM c GROUP BY g", f"CREATE AGGREGATE max(int) (sfunc = int4pl, stype = int); {LATE}"),
@@ -66,7 +66,7 @@ def test_a_rule_fires_until_the_catalog_speaks_against_it(lab, rule, query, chan
 @pytest.mark.parametrize(
     ("rule", "query", "change"),
     [
-        ("deferred_join", f"""SELECT id, "Split"(word) FROM c ORDER BY id {PAGE}""", SPLIT),
+        ("limit_first", f"""SELECT id, "Split"(word) FROM c ORDER BY id {PAGE}""", SPLIT),
         ("distinct_on", """SELECT DISTINCT ON (g) g, "Split"(word) FROM c ORDER BY g, id""", SPLIT),
         ("extreme_per_group", """SELECT g, max(n), "Total"(n) FROM c GROUP BY g""", TOTAL),
         ("distinct_walk", """SELECT g, "Total"(g) FROM c GROUP BY g""", TOTAL),

@@ -20,6 +20,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rewrites", type=int, default=20_000, help="stop after comparing so many")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES)
     arguments, started, differences = parser.parse_args(), time.monotonic(), Counter()
 
     logging.getLogger("psycopg").setLevel(logging.ERROR)  # it warns of errors that it also raises
@@ -34,11 +35,11 @@ def main():
     ) as connection:
         connection.execute("CREATE ROLE reader")
         comparer = Comparer(connection)
-        for batch, shape in enumerate(itertools.cycle(SHAPES)):
+        for batch, shape in enumerate(itertools.cycle(arguments.shapes)):
             if comparer.fired.total() >= arguments.rewrites:
                 break
             comparer.explore(shape, _BATCH, f"{arguments.seed} {batch}", report)
-            if shape == SHAPES[-1]:
+            if shape == arguments.shapes[-1]:
                 print(f"{comparer.fired.total():,} rewrites so far", file=sys.stderr)
     print(f"{'rule':24}rewrites  differences")
     for rule in dict.fromkeys([*RULE_NAMES, *differences]):

@@ -66,18 +66,6 @@ _environments = st.builds(Environment, st.sampled_from(ZONES), st.sampled_from(S
 _runs = st.builds(Run, rows, st.sampled_from(("none", "reader")), _environments)
 
 
-class Tagged:
-    """A rule that records which rewrites are its own."""
-
-    def __init__(self, rule, makers):
-        self.__name__, self._rule, self._makers = rule.__name__, rule, makers
-
-    def rewrite(self, subject, node):
-        rewrite = self._rule.rewrite(subject, node)
-        self._makers.append((rewrite, self.__name__.rpartition(".")[2]))
-        return rewrite
-
-
 class Comparer:
     """Works in an empty database, as a superuser. The role `reader` must exist."""
 
@@ -155,7 +143,6 @@ class Comparer:
 
     def _candidates(self, statement, path, environment):
         """Each rewrite by itself, then all that go together. And the diagnosis's notes."""
-        makers = []
         with self._connection.transaction(force_rollback=True):
             self._set(path, environment)
             with open_session(self._db, Settings()) as session:
@@ -165,8 +152,11 @@ class Comparer:
                 except QueryError:  # the grammar knows little of types
                     return [], []
                 self.statements += 1
-                found = find_rewrites(session, baseline, [Tagged(rule, makers) for rule in RULES])
-        steps = [(rule, [rewrite]) for rewrite, rule in makers if any(rewrite is r for r in found)]
+                found = find_rewrites(session, baseline)
+        steps = [(rewrite.rule, [rewrite]) for rewrite in found]
+        for rule in dict.fromkeys(rewrite.rule for rewrite in found):
+            if len(alike := compatible([r for r in found if r.rule == rule])) > 1:
+                steps.append((rule, alike))
         if len(together := compatible(found)) > 1:
             steps.append(("together", together))
         return [Candidate(rule, applied(baseline.query, s).sql, s) for rule, s in steps], session.notes  # fmt: skip

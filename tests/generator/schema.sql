@@ -24,10 +24,16 @@ CREATE VIEW priced AS
            at, zoned, day, tags, doc, flag, pair, token
     FROM item;
 
+CREATE VIEW per_shop AS SELECT parent AS k, count(*) AS v FROM item GROUP BY parent;
+CREATE VIEW per_team AS SELECT m AS k, max(n) AS v FROM team GROUP BY m;
+CREATE VIEW guarded WITH (security_barrier) AS SELECT parent AS k, count(*) AS v FROM item WHERE flag GROUP BY parent;
+CREATE VIEW overview AS SELECT shop.id AS k, per_shop.v FROM shop LEFT JOIN per_shop ON per_shop.k = shop.id;
+
 -- The application sees only some teams, and not the ledger's key or tokens.
 ALTER TABLE team ENABLE ROW LEVEL SECURITY;
 CREATE POLICY visible ON team USING (flag IS NOT FALSE);
 GRANT SELECT, INSERT, UPDATE, DELETE ON log, shop, team, item, flagged, priced TO reader;
+GRANT SELECT ON per_shop, per_team, guarded, overview TO reader;
 GRANT SELECT (parent, "Group", n, m, line, small, big, price, amount, ratio, term, word, code, folded, loose, at, zoned,
               day, tags, doc, flag, pair), UPDATE, DELETE ON "Ledger" TO reader;
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from hypothesis import strategies as st
 
-from tests.generator.expressions import INTEGERS, SORTABLE, TABLES, TEXTS, Expressions, Item
+from tests.generator.expressions import INTEGERS, SORTABLE, TABLES, TEXTS, Item
+from tests.generator.relations import Relations
 
 GROUPS = ('"Group"', "parent", "m", "term", "amount", "n", "word", "folded", "ratio", "loose")
 
@@ -18,10 +19,7 @@ class Statement(NamedTuple):
     order_decides_errors: bool
 
 
-class Statements(Expressions):
-    ordered = False
-    picks_among_equals = False
-
+class Statements(Relations):
     def aggregate(self, scope):
         call = super().aggregate(scope)
         self.picks_among_equals |= "max(" in call or "min(" in call
@@ -287,7 +285,8 @@ class Statements(Expressions):
 
 SHAPES = (
     "tested", "first_few", "filtered", "either", "page", "grouped", "totals", "distinct", "first_of_group", "numbered",
-    "united", "with_cte", "grouped_cte", "looked_up", "write",
+    "united", "with_cte", "grouped_cte", "looked_up", "write", "summarized", "paged", "fanned_out", "unused",
+    "nearest", "as_orms_spell_it", "either_chain",
 )  # fmt: skip
 
 

@@ -122,6 +122,10 @@ class Catalog:
         hidden = created and created.schema not in self.search_path
         return f"{identifier(created.schema)}.{name}" if created and hidden else name
 
+    def is_barrier(self, view: Table) -> bool:
+        """The view has security_barrier set."""
+        return bool(self.db.query(queries.BARRIER, str(view.oid)))
+
     def view_definition(self, view: Table) -> str:
         return str(self.db.query(queries.VIEW_DEFINITION, str(view.oid))[0]["sql"]).rstrip(";")
 

@@ -220,6 +220,11 @@ SELECT FROM (
 WHERE schema = (SELECT oid FROM pg_namespace WHERE nspname = $1::name) AND name = $2::name
 """
 
+BARRIER = """
+SELECT oid FROM pg_class, pg_options_to_table(reloptions)
+WHERE oid = $1::oid AND CASE WHEN option_name = 'security_barrier' THEN option_value::boolean END
+"""
+
 VIEW_DEFINITION = "SELECT pg_get_viewdef($1::oid) AS sql"
 
 CREATED_EXTENSIONS = """

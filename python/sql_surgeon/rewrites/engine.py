@@ -1,6 +1,7 @@
 """Shows a query to every rule."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from types import ModuleType
 
 from sqlglot import exp
@@ -56,18 +57,18 @@ def _volatile_part(subject: Subject) -> str | None:
 def _applicable(subject: Subject, rules: Sequence[ModuleType]) -> Iterator[Rewrite]:
     nodes = [node for node in subject.root.walk() if not isinstance(node, _LEAVES)]
     for rule in rules:
+        name = rule.__name__.rpartition(".")[2]
         for count, node in enumerate(nodes, 1):
             if count % _NODES_BETWEEN_PAUSES == 0:
                 subject.session.db.check_cancel()
             try:
                 rewrite = rule.rewrite(subject, node)
                 _require_same_parameters(subject, rewrite)
-                yield rewrite
+                yield replace(rewrite, rule=name)
             except Declined:
                 continue
             except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
                 # A tree that a rule did not foresee must not cost the user the other advice.
-                name = rule.__name__.rpartition(".")[2]
                 subject.session.note("rule_failed", name=name, error=type(error).__name__)
 
 

@@ -85,6 +85,13 @@ def only_filters(node: exp.Expr) -> bool:
     )
 
 
+def null_test(node: exp.Expr) -> tuple[exp.Expr, bool]:
+    """What an IS NULL tests, and whether it is IS NOT NULL. Declines on anything else."""
+    if not (isinstance(node, exp.Is) and isinstance(node.expression, exp.Null)):
+        raise Declined
+    return bare(node.this), bool(node.args.get("negate"))
+
+
 def string(node: exp.Expr) -> str | None:
     return node.name if isinstance(node, exp.Literal) and node.is_string else None
 

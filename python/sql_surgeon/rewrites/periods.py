@@ -10,7 +10,8 @@ from sql_surgeon.rewrites.facts.probes import UNKNOWN
 from sql_surgeon.rewrites.nodes import bare, string
 from sql_surgeon.rewrites.rewrite import Rewrite
 from sql_surgeon.rewrites.subject import Subject
-from sql_surgeon.rewrites.syntax import require
+from sql_surgeon.rewrites.syntax import Declined, require
+from sql_surgeon.text.lexer import Kind
 
 ZONED, LOCAL = "timestamp with time zone", "timestamp without time zone"
 WIDE_ENOUGH = "the range holds every row that the old test, which stays, can pass"
@@ -26,6 +27,7 @@ _LENGTHS = {
 _MIDNIGHT = re.compile(r"([12]\d{3}-\d\d-\d\d)(?:[ T]00:00(?::00)?)?")
 _USUAL_JUMP_HOURS = 3  # few zones' clocks have ever changed by more
 _ANY_JUMP_HOURS = 25
+_YEARS = range(1000, 3000)
 
 Period = tuple[str, date, str]  # an operator, the first day, and the unit
 
@@ -83,13 +85,26 @@ def _following(day: date, unit: str) -> date:
     return date(day.year + years, month + 1, 1)
 
 
-def exact_range(
-    subject: Subject, column: exp.Expr, periods: list[Period], *, zoned: bool
-) -> tuple[list[str], str]:
-    """The tests of a range that holds just the periods, and the reason why.
+def field_of(subject: Subject, call: exp.Expr) -> str | None:
+    """The field that a built-in extract or date_part takes, if a literal names it."""
+    name = subject.built_in_name(call) if isinstance(call, exp.Extract) else None
+    if name not in ("extract", "date_part"):
+        return None
+    field = subject.tokens_in(call)[2]
+    return call.name.lower() if name == "extract" or field.kind is Kind.STRING else None
 
-    `zoned` says that the old test went by the session's time zone.
-    """
+
+def day_of(year: int | None, month: int | None, day: int) -> date:
+    """Declines unless there is such a day, in a year of four digits."""
+    require(year in _YEARS)
+    try:
+        return date(year or 0, month or 0, day)
+    except (ValueError, OverflowError):
+        raise Declined from None
+
+
+def limits_of(periods: list[Period]) -> list[tuple[str, date]]:
+    """The midnights that bound the periods, each with its operator."""
     limits: list[tuple[str, date]] = []
     for operator, first, unit in periods:
         after = _following(first, unit)
@@ -100,6 +115,17 @@ def exact_range(
             ">": [(">=", after)],
             ">=": [(">=", first)],
         }[operator]
+    return limits
+
+
+def exact_range(
+    subject: Subject, column: exp.Expr, periods: list[Period], *, zoned: bool
+) -> tuple[list[str], str]:
+    """The tests of a range that holds just the periods, and the reason why.
+
+    `zoned` says that the old test went by the session's time zone.
+    """
+    limits = limits_of(periods)
     for operator, _ in limits:
         subject.require_operator(column, operator, UNKNOWN)
     reason, db = "the range runs from one midnight to just before another", subject.session.db

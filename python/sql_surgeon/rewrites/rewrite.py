@@ -2,10 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 
 from sql_surgeon.record import Source
 from sql_surgeon.text.lexer import Edit, spliced
 from sql_surgeon.trials.query import Query
+
+
+class Effect(IntEnum):
+    """How far a rewrite reaches. Each of the later kinds is also one of the kind before it."""
+
+    LOCAL = 0  # it goes together with any rewrite of another part of the text
+    RESHAPES = 1  # it moves parts of a query level, which other rules must then read anew
+    LEADS_ON = 2  # it may pay only with a further step
+    PREPARES = 3  # it never pays by itself
 
 
 @dataclass(frozen=True)
@@ -15,6 +25,8 @@ class Rewrite:
     reason: str  # why the rows stay the same
     proven: bool = True  # if not, ties could change the rows, so they must be compared
     source: Source = "rules"
+    effect: Effect = Effect.LOCAL
+    rule: str = ""  # the engine fills it in
 
 
 def compatible(rewrites: Sequence[Rewrite]) -> list[Rewrite]:
@@ -22,6 +34,8 @@ def compatible(rewrites: Sequence[Rewrite]) -> list[Rewrite]:
     chosen: list[Rewrite] = []
     taken: list[Edit] = []
     for rewrite in rewrites:
+        if any((rewrite.effect or other.effect) and rewrite.rule != other.rule for other in chosen):
+            continue
         if not any(a < end and start < b for a, b, _ in rewrite.edits for start, end, _ in taken):
             chosen.append(rewrite)
             taken += rewrite.edits

@@ -9,7 +9,8 @@ fetched when it is first wanted, and kept. One that cannot be had raises Decline
     sources      a FROM item's columns, keys and constraints
     routines     which function or operator a call resolves to
     expressions  `Facts`: the above together, with types, constants and aggregates
+    relations    keys and not-null columns through subqueries, CTEs and views; what a join keeps
     failures     whether an expression can raise an error
     stability    whether two evaluations must agree
-    zones        what the session's time zone does to dates
+    zones        what a time zone does to dates
 """

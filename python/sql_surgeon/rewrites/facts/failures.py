@@ -60,7 +60,7 @@ _TOTAL_FUNCTIONS = frozenset(
     """count min max bool_and bool_or every string_agg row_number rank dense_rank lower upper
     initcap length char_length character_length octet_length left right trim btrim ltrim rtrim
     concat concat_ws md5 starts_with strpos replace reverse cardinality array_length jsonb_typeof
-    isfinite num_nulls num_nonnulls to_tsvector""".split()
+    isfinite num_nulls num_nonnulls to_tsvector json_agg jsonb_agg""".split()
 )
 _SUMS = ("sum", "avg", "stddev", "stddev_samp", "stddev_pop", "variance", "var_samp", "var_pop")
 _CHOICES = ("coalesce", "nullif", "greatest", "least")
@@ -173,6 +173,10 @@ def _require_safe_call(facts: Facts, call: exp.Expr) -> None:
         argument = call.this.expressions[0] if isinstance(call.this, exp.Distinct) else call.this
         summed = facts.type_of(argument)
         require(summed.is_exact_number or (summed.base_type == "real" and name != "sum"))
+    elif name == "array_agg":  # arrays of different shapes make no array
+        argument = call.this.this if isinstance(call.this, exp.Order) else call.this
+        argument = argument.expressions[0] if isinstance(argument, exp.Distinct) else argument
+        require(facts.type_of(argument).category != "A")
     elif name in _FIELDS_OF_TIME:
         varying = [part for part in call.iter_expressions() if not facts.is_constant(part)]
         require(len(varying) == 1 and facts.type_of(varying[0]).category == "D")

@@ -105,8 +105,15 @@ def _picks_among_ties(facts: Facts, node: exp.Expr) -> bool:
     if isinstance(node, exp.Select | exp.SetOperation):
         return not all(key.equal_means_identical for key in _grouping_types(facts, node))
     if routine := facts.routine(node):
-        return routine.aggregate and facts.built_in_name(node) not in _ORDERLESS
+        return routine.aggregate and not _is_orderless(facts, node)
     return isinstance(node, exp.Lock | exp.Window)
+
+
+def _is_orderless(facts: Facts, aggregate: exp.Expr) -> bool:
+    name = facts.built_in_name(aggregate)
+    if name == "array_agg" and isinstance(aggregate.this, exp.Distinct):  # which sorts its values
+        return facts.type_of(aggregate.this.expressions[0]).equal_means_identical
+    return name in _ORDERLESS
 
 
 def _grouping_types(facts: Facts, query: exp.Expr) -> list[ValueType]:

@@ -4,7 +4,6 @@ A month is one range only beside its year. to_char(ts, 'YYYY-MM') = '2024-03' na
 """
 
 import re
-from datetime import date
 
 from sqlglot import exp
 
@@ -21,37 +20,26 @@ from sql_surgeon.rewrites.nodes import (
 from sql_surgeon.rewrites.rewrite import Rewrite
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import Declined, require
-from sql_surgeon.text.lexer import Kind
 
 _FORMATS = {
     "'YYYY'": ("year", r"(\d{4})"),
     "'YYYY-MM'": ("month", r"(\d{4})-(\d\d)"),
     "'YYYY-MM-DD'": ("day", r"(\d{4})-(\d\d)-(\d\d)"),
 }
-_YEARS = range(1000, 3000)
 
 
 def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     call, tests = subject.bounds(node, exp.Extract, exp.TimeToStr)
     if isinstance(call, exp.TimeToStr):
         return _formatted(subject, node, call, *tests[0])
-    column, field = bare(call.expression), _field(subject, call)
+    column, field = bare(call.expression), periods.field_of(subject, call)
     zoned = periods.time_type(subject, column, "date") == periods.ZONED
     if field == "month" and tests[0][0] == "=":
-        first = _day(_year_beside(subject, node, column), integer(tests[0][1]), 1)
+        first = periods.day_of(_year_beside(subject, node, column), integer(tests[0][1]), 1)
         return periods.as_range(subject, node, column, [("=", first, "month")], zoned=zoned)
     require(field == "year")
-    years = [(operator, _day(integer(value), 1, 1), "year") for operator, value in tests]
+    years = [(operator, periods.day_of(integer(value), 1, 1), "year") for operator, value in tests]
     return periods.as_range(subject, node, column, years, zoned=zoned)
-
-
-def _field(subject: Subject, call: exp.Expr) -> str | None:
-    """The field that a built-in extract or date_part takes, if a literal names it."""
-    name = subject.built_in_name(call) if isinstance(call, exp.Extract) else None
-    if name not in ("extract", "date_part"):
-        return None
-    field = subject.tokens_in(call)[2]
-    return call.name.lower() if name == "extract" or field.kind is Kind.STRING else None
 
 
 def _formatted(
@@ -65,7 +53,7 @@ def _formatted(
     match = re.fullmatch(pattern, string(value) or "")
     if not match:
         raise Declined
-    column, first = bare(call.this), _day(*[*map(int, match.groups()), 1, 1][:3])
+    column, first = bare(call.this), periods.day_of(*[*map(int, match.groups()), 1, 1][:3])
     zoned = periods.time_type(subject, column, "date") != periods.LOCAL
     tests, reason = periods.exact_range(subject, column, [("=", first, unit)], zoned=zoned)
     name = subject.text(column)
@@ -82,16 +70,8 @@ def _year_beside(subject: Subject, node: exp.Expr, column: exp.Expr) -> int | No
     require(any(test is outermost(node) for test in filters))
     for test in map(bare, filters):
         for call, operator, value in sides(test):
-            is_year = operator == "=" and _field(subject, call) == "year"
+            is_year = operator == "=" and periods.field_of(subject, call) == "year"
             if is_year and subject.words(call.expression) == subject.words(column):
                 subject.require_comparison(test)
                 return integer(value)
     return None
-
-
-def _day(year: int | None, month: int | None, day: int) -> date:
-    require(year in _YEARS)
-    try:
-        return date(year or 0, month or 0, day)
-    except (ValueError, OverflowError):
-        raise Declined from None

@@ -2,10 +2,14 @@
 ->   WHERE a.x = 1  UNION ALL  WHERE b.y = 2 AND (a.x = 1) IS NOT TRUE
 
 Each branch can then start from its own table's index. Grouping, order and LIMIT stay outside.
+Under DISTINCT the branches may overlap, and each keeps only the outer joins that it reads.
 """
 
 from sqlglot import exp
 
+from sql_surgeon.rewrites.aggregates import merges_duplicates
+from sql_surgeon.rewrites.editing import without_item
+from sql_surgeon.rewrites.facts import relations
 from sql_surgeon.rewrites.facts.expressions import whole_call
 from sql_surgeon.rewrites.facts.failures import can_fail
 from sql_surgeon.rewrites.facts.sources import Reference, Scope
@@ -36,30 +40,39 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     scope, arms = subject.scopes.around(node), operands(node, exp.Or)
     select = scope.node
     require(isinstance(select, exp.Select) and scope.simple and not is_locked(select))
-    inner_joins = [s.join.args.get("on") for s in scope.sources if s.join and not s.join.side]
-    conditions = [*conjuncts(select), *(c for on in inner_joins for c in operands(on, exp.And))]
+    conditions = relations.filters(scope)
     require(
         any(condition is outermost(node) for condition in conditions) and len(arms) <= _MOST_ARMS
     )
-    require(len(subject.scopes.sources_in(node) & set(scope.sources)) > 1)
+    require(len(relations.read_by(subject, scope, node)) > 1 or _are_lookups(scope, arms))
     require(not can_fail(subject, node))
     require(may_be_copied(subject, *clauses(select, "from_", "joins", "where")))
     require(not _relies_on_a_key(subject, scope))
     rows = subject.rows_span(scope)
-    branches = []
+    branches, is_distinct = [], merges_duplicates(subject, select)
+    rest = [*after_rows(select), *(test for test in conditions if test is not outermost(node))]
     for place, arm in enumerate(arms):
-        others = (f"({subject.text(bare(earlier))}) IS NOT TRUE" for earlier in arms[:place])
-        branches.append(
-            subject.text(rows, subject.replace(node, " AND ".join([subject.text(arm), *others])))
-        )
+        earlier = [] if is_distinct else arms[:place]
+        tests = [subject.text(arm), *(f"({subject.text(bare(e))}) IS NOT TRUE" for e in earlier)]
+        needed = relations.needed_for(subject, scope, arm, *rest) if is_distinct else scope.sources
+        dropped = [without_item(subject, scope, s) for s in scope.sources if s not in needed]
+        branches.append(subject.text(rows, subject.replace(node, " AND ".join(tests)), *dropped))
     alias = subject.fresh("either")
     columns, edits = _moved_outside(subject, scope, alias)
     union = "\n  UNION ALL\n".join(f"  SELECT {columns} FROM {branch}" for branch in branches)
     return Rewrite(
         [*edits, (*rows, f"(\n{union}\n) AS {alias}")],
-        "Splits an OR across tables into a UNION ALL, so that each arm can use an index.",
-        "each branch leaves out the rows of those before it, and no others",
+        "Splits an OR into a UNION ALL, so that each arm can use an index.",
+        "a row that several branches find still counts once"
+        if is_distinct
+        else "each branch leaves out the rows of those before it, and no others",
     )
+
+
+def _are_lookups(scope: Scope, arms: list[exp.Expr]) -> bool:
+    """Each arm tests several columns, which one index could find together with a join's key."""
+    is_joined = len(scope.sources) > 1 or any(t.find(exp.Select) for t in conjuncts(scope.node))
+    return is_joined and all(isinstance(bare(arm), exp.And) for arm in arms)
 
 
 def _moved_outside(subject: Subject, scope: Scope, alias: str) -> tuple[str, list[Edit]]:

@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sql_surgeon.errors import QueryError, Timeout
-from sql_surgeon.rewrites.rewrite import applied, compatible
 from sql_surgeon.tuning.change import Proposal, RewriteQuery
 from sql_surgeon.tuning.evaluator import Evaluation, first_run
-from sql_surgeon.tuning.proposers import indexes
+from sql_surgeon.tuning.proposers import chains, indexes
 from sql_surgeon.tuning.search import Search
 
 _ROUNDS = 4
-_SINGLE_REWRITES = 6
 _HOPELESS = 3  # times the original's forecast: such a rewrite is not run without its indexes
 _CLEAR_GAIN = 0.5
 
@@ -22,19 +20,14 @@ def propose(search: Search) -> None:
     If none was better, one more round starts from all the rewrites together, as a rule that gains
     nothing can clear the way for another.
     """
-    from sql_surgeon.rewrites.engine import find_rewrites  # a fast query need not load sqlglot
-
     current, seen, stalled = search.untuned, {search.baseline.query.sql}, False
     try:
         for _ in range(_ROUNDS):
-            earlier = current.proposal.rewrite.steps if current.proposal.rewrite else ()
-            rewrites = find_rewrites(search.session, current.baseline)
-            new, found = [], []
-            for steps in (compatible(rewrites), *([r] for r in rewrites[:_SINGLE_REWRITES])):
-                if (sql := applied(current.baseline.query, steps).sql) not in seen:
-                    seen.add(sql)
-                    new.append(RewriteQuery(sql, (*earlier, *steps)))
-                    found += _tried(search, new[-1], current)
+            found: list[Evaluation] = []
+            new = chains.promising(search, current, seen)
+            for rewrite in new:
+                seen.add(rewrite.sql)
+                found += _tried(search, rewrite, current)
             best = min(found, key=search.score, default=current)
             if search.score(best) < search.score(current):
                 current = best
@@ -80,5 +73,4 @@ def with_time_alone(search: Search, found: Sequence[Evaluation]) -> list[Evaluat
 
 
 def _is_same_plan(one: Evaluation, other: Evaluation) -> bool:
-    first, second = ([(node.type, node.cost) for node in e.plan.nodes] for e in (one, other))
-    return first == second and one.indexes == other.indexes
+    return chains.outline(one.plan) == chains.outline(other.plan) and one.indexes == other.indexes

@@ -1,0 +1,89 @@
+"""Finds the rewritten queries that are worth a trial, some of them several steps away."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from sql_surgeon.errors import QueryError, Timeout
+from sql_surgeon.plan.tree import Plan
+from sql_surgeon.rewrites.rewrite import Effect, Rewrite, applied, compatible
+from sql_surgeon.trials.baseline import Baseline
+from sql_surgeon.tuning.change import Proposal, RewriteQuery
+from sql_surgeon.tuning.evaluator import Evaluation
+from sql_surgeon.tuning.search import Search
+from sql_surgeon.tuning.values import AS_GIVEN
+
+_LONGEST = 4  # such as: open a view, take the page inside it, then before its joins, and restrict
+_MOST_PLANNED = 40
+# The planner's cost says little of a rewrite whose index does not exist yet, so some of the
+# shortest chains are tried whatever they cost.
+_SHORTEST = 4
+_CHEAPEST = 3
+
+
+class Chain(NamedTuple):
+    rewrite: RewriteQuery
+    baseline: Baseline
+
+
+def promising(search: Search, start: Evaluation, tried: set[str]) -> list[RewriteQuery]:
+    """The cheapest and the shortest chains of rewrites from a query. Nothing is run."""
+    session, started = search.session, search.session.elapsed
+    first = Chain(start.proposal.rewrite or RewriteQuery(start.baseline.query.sql), start.baseline)
+    chains: list[Chain] = []
+    plans = set()
+    for chain in _explored(search, first, {first.rewrite.sql, *tried}):
+        plan = outline(chain.baseline.plan)
+        # A longer way to the same plan has a step that did nothing.
+        if plan not in plans or len(chain.rewrite.steps) == len(first.rewrite.steps) + 1:
+            chains.append(chain)
+        plans.add(plan)
+    search.seconds_left -= session.elapsed - started
+    cheapest = sorted(chains, key=lambda chain: chain.baseline.plan.cost)[:_CHEAPEST]
+    return list(dict.fromkeys(chain.rewrite for chain in (*chains[:_SHORTEST], *cheapest)))
+
+
+def outline(plan: Plan) -> tuple[tuple[str, float], ...]:
+    """Equal for two plans that do the same work."""
+    return tuple((node.type, node.cost) for node in plan.nodes)
+
+
+def _explored(search: Search, first: Chain, seen: set[str]) -> Iterator[Chain]:
+    """Shortest first. A chain goes on only after a step that leads to others."""
+    from sql_surgeon.rewrites.engine import find_rewrites  # a fast query need not load sqlglot
+
+    session, planned = search.session, 0
+    deadline = session.elapsed + search.seconds_left / 2  # the rest is for their indexes
+    pending = [(first, 1)]
+    for chain, length in pending:  # which grows
+        for steps in _choices(find_rewrites(session, chain.baseline)):
+            if (sql := applied(chain.baseline.query, steps).sql) in seen:
+                continue
+            if planned and (planned >= _MOST_PLANNED or session.elapsed > deadline):
+                return
+            seen.add(sql)
+            planned += 1
+            longer = _planned(search, RewriteQuery(sql, (*chain.rewrite.steps, *steps)))
+            if longer and steps[0].effect < Effect.PREPARES:
+                yield longer
+            if longer and steps[0].effect >= Effect.LEADS_ON and length < _LONGEST:
+                pending.append((longer, length + 1))
+
+
+def _choices(rewrites: list[Rewrite]) -> Iterator[list[Rewrite]]:
+    """All that go together, then each rule wherever it applies, then each rewrite by itself."""
+    if rewrites:
+        yield compatible(rewrites)
+    yield from (compatible([*alike]) for _, alike in groupby(rewrites, lambda step: step.rule))
+    yield from ([rewrite] for rewrite in rewrites)
+
+
+def _planned(search: Search, rewrite: RewriteQuery) -> Chain | None:
+    try:
+        baseline = search.evaluator.baseline(search.statement, AS_GIVEN, Proposal.of([rewrite]))
+    except Timeout:
+        raise
+    except QueryError as error:
+        search.session.note("rewrite_failed", error=error, rewrite=rewrite.steps[-1].change)
+        return None
+    return Chain(rewrite, baseline)

@@ -1,0 +1,192 @@
+"""The grammar of statements over subqueries, CTEs and views that group, number or unite rows."""
+
+from tests.generator.expressions import INTEGERS, TABLES, Expressions, Item
+from tests.generator.rows import DAYS
+
+KEYS = ("parent", "parent", "parent", "id", "n", '"Group"', "amount", "word", "loose")
+
+
+class Relations(Expressions):
+    """A summary has the columns k and v, and is joined to a table by k."""
+
+    ordered = False
+    picks_among_equals = False
+
+    def summary_query(self, key):
+        table = self.table()
+        scope, k = [table], self.of(table, key)
+        rows = table.sql + self.maybe(lambda: f" WHERE {self.simple_test(scope)}", 4)
+        value = self.pick("count(*)", f"max({self.of(table, 'n')})", f"sum({self.of(table, *INTEGERS[:5])})", lambda: self.aggregate(scope))  # fmt: skip
+        self.picks_among_equals = True
+        # Whether the original reaches a row that fails depends on its plan.
+        self.order_decides_errors |= any(sign in value for sign in (" * ", " + ", "-", "/", "abs", "::", "ratio"))  # fmt: skip
+        grouped = f"SELECT {k} AS k, {value} AS v FROM {rows} GROUP BY"
+        return self.pick(
+            f"{grouped} 1", f"{grouped} {k}", f"{grouped} {k}, flag", f"{grouped} ROLLUP ({k})",
+            f"{grouped} {k} HAVING count(*) > 1", f"SELECT DISTINCT {k} AS k, m AS v FROM {rows}",
+            f"SELECT {k} AS k, row_number() OVER (PARTITION BY {k} ORDER BY line) AS v FROM {rows}",
+            f"SELECT {k} AS k, m AS v FROM {rows} UNION SELECT {key}, n FROM log",
+            f"SELECT * FROM ({grouped} 1) AS deeper",
+        )  # fmt: skip
+
+    def summary(self, alias):
+        """A WITH clause if it needs one, a FROM item, and a column of any table that matches k."""
+        key = self.pick(*KEYS)
+        other = self.pick("id", "id", "m", "n") if key in INTEGERS else key
+        return self.pick(
+            lambda: ("", f"({self.summary_query(key)}) {alias}", other),
+            lambda: ("", f"({self.summary_query(key)}) {alias} (k, v)", other),
+            lambda: (f"WITH totals AS ({self.summary_query(key)}) ", f"totals {alias}", other),
+            ("", f"{self.pick('per_shop', 'per_team', 'overview', 'guarded')} {alias}", "id"),
+        )
+
+    def summarized(self):
+        table, alias = self.table(), self.pick("s", '"S 1"')
+        with_, item, other = self.summary(alias)
+        link = self.pick("{} = {}", "{1} = {0}").format(f"{alias}.k", self.of(table, other))
+        extra = self.pick("", "", " AND v IS NOT NULL", f" AND {table.alias}.flag", " AND v::text > '1'")  # fmt: skip
+        third = self.table("shop", "team")
+        more = self.maybe(f" {self.maybe('LEFT ')}JOIN {third.sql} ON {third.alias}.id = {table.alias}.m", 3)  # fmt: skip
+        test = self.pick("true", "v IS NULL", lambda: self.simple_test([table, table]))
+        shown = self.pick(f"{table.alias}.line, v", f"{table.alias}.line, {alias}.*", "count(v)", f"{alias}::text")  # fmt: skip
+        return with_ + self.pick(
+            f"SELECT {shown} FROM {table.sql}{more} JOIN {item} ON {link}{extra} WHERE {test}",
+            f"SELECT {shown} FROM {table.sql} LEFT JOIN {item} ON {link}{extra}{more} WHERE {test}",
+            f"SELECT {shown} FROM {table.sql}{more}, {item} WHERE {link}{extra} AND {test}",
+            f"SELECT {shown} FROM {item} {self.maybe('LEFT ', 4)}JOIN {table.sql} ON {link}{more} WHERE {test}",
+            f"SELECT * FROM (SELECT line, {other} AS k FROM {table.sql}) a {self.pick('', 'LEFT', 'FULL')} JOIN {item} USING (k)",
+            f"SELECT * FROM {item} WHERE k {self.maybe('NOT ', 4)}IN (SELECT {other} FROM {table.sql} WHERE flag)",
+        )
+
+    def lookup_join(self, first):
+        """A join that may or may not keep one row for each of the first table's, and a value."""
+        other = self.table("shop", "shop", "team", "log", "flagged")
+        on = f"{other.alias}.id = {self.of(first, 'parent', 'parent', 'm', 'n')}"
+        alias = f"s{len(on)}_{self._aliases}"
+
+        def summarized():
+            key = self.pick(*KEYS[:6])
+            return f" LEFT JOIN ({self.summary_query(key)}) {alias} ON {alias}.k = {first.alias}.id", f"{alias}.v"  # fmt: skip
+
+        return self.pick(
+            (f" JOIN {other.sql} ON {on}", f"{other.alias}.line"),
+            (f" LEFT JOIN {other.sql} ON {on}{self.maybe(f' AND {other.alias}.flag')}", f"{other.alias}.line"),
+            summarized,
+            (f" CROSS JOIN LATERAL (SELECT count(*) AS v FROM log WHERE log.parent = {first.alias}.id"
+             f"{self.pick('', '', ' HAVING count(*) > 1', ' GROUP BY flag')}) {alias}", f"{alias}.v"),
+        )  # fmt: skip
+
+    def paged(self):
+        """A page of a join, directly or from a subquery or CTE."""
+        first = self.table("item", "item", "item", '"Ledger"', "shop", "log")
+        joins = self.some(lambda: self.lookup_join(first), 2)
+        a, rows = first.alias, first.sql + "".join(join for join, _ in joins)
+        values = [value for _, value in joins]
+        where = self.pick("", "", f" WHERE {values[0]} IS NOT NULL", lambda: f" WHERE {self.simple_test([first, first])}")  # fmt: skip
+        key = self.of(first, "n", "zoned", "m") + self.pick("", " DESC")
+        page = self.pick(" LIMIT 3", " LIMIT 3 OFFSET 2", " FETCH FIRST 2 ROWS ONLY")
+        child = self.table()
+        children = f" {self.pick('LEFT ', 'LEFT ', '')}JOIN {child.sql} ON {child.alias}.parent = {a}.id"  # fmt: skip
+        grouped = f"{rows}{children}{where} GROUP BY {a}.id, {a}.line, {a}.n, {values[0]}"
+        # Where a join repeats a row, only the first table's columns are shown, so ties look alike.
+        shown = f"{a}.id, {a}.line, {a}.n, {self.pick('1', f'{a}.m')} AS v"
+        inner = self.pick(f"SELECT {shown} FROM {rows}{where}", f"SELECT {a}.id, {a}.line, {a}.n, count(*) AS v FROM {first.sql}{children} GROUP BY 1, 2, 3")  # fmt: skip
+        outer = f"{self.pick('', ' WHERE x.n > 0 OR x.id = 1', ' WHERE v > 1')} ORDER BY x.n DESC, x.line{page}"  # fmt: skip
+        beside = self.maybe(f" {self.maybe('LEFT ')}JOIN team ON team.id = x.v")
+        self.ordered = True
+        return self.pick(
+            f"SELECT {shown} FROM {rows}{where} ORDER BY {key}, {a}.line, {a}.id{page}",
+            f"SELECT {a}.line, {values[0]} FROM {rows}{where} ORDER BY {key}, {a}.line, {a}.id, 2{page}",
+            f"SELECT {a}.line, count({child.alias}.n) FROM {first.sql}{children} GROUP BY {a}.id, {a}.line ORDER BY 1, {a}.id{page}",
+            f"SELECT {a}.line, count(*) FROM {grouped} ORDER BY {a}.n, 1, {a}.id, {values[0]}{page}",
+            f"SELECT x.* FROM ({inner}) x{beside}{outer}",
+            f"WITH x AS ({inner}) SELECT x.line, v FROM x{beside}{outer}",
+        )
+
+    def fanned_out(self):
+        """A parent, perhaps with a lookup, and aggregates of chains of its children."""
+        parent = self.table("shop", "item", "item", "team", "log", "flagged")
+        join, value = self.pick(("", ""), lambda: self.lookup_join(parent))
+        rows, calls, tests = parent.sql + join, [], []
+        for _ in range(self.pick(1, 1, 2)):
+            chain = [parent]
+            for _ in range(self.pick(1, 1, 2)):
+                chain.append(child := self.table(*TABLES))
+                on = self.pick(f"{child.alias}.parent = {chain[-2].alias}.id", self.correlation(child, chain[-2]))  # fmt: skip
+                rows += f" {self.pick('LEFT ', 'LEFT ', '')}JOIN {child.sql} ON {on}"
+            n = self.of(child, "n", "m")
+            calls.append(self.pick(
+                f"count(DISTINCT {n})", f"max({n})", f"array_agg(DISTINCT {n})", f"sum(coalesce({n}, 5))",
+                f"array_agg(DISTINCT {n}) FILTER (WHERE {child.alias}.line IS {self.maybe('NOT ')}NULL)",
+                f"max({n} + {parent.alias}.price)", lambda: self.aggregate(chain[-1:] * 2),  # noqa: B023
+            ))  # fmt: skip
+            tests += [f"{n} IS NULL", f"{n} > 1"]
+        where = self.maybe(lambda: f" WHERE {self.pick(f'{parent.alias}.flag', *tests)}")
+        keys = ", ".join(filter(None, [f"{parent.alias}.id", value]))
+        having = self.maybe(f" HAVING {calls[0]} IS NOT NULL", 4)
+        rank = self.maybe(f", rank() OVER (ORDER BY {calls[0]})", 5)
+        return f"SELECT {keys}, {', '.join(calls)}{rank} FROM {rows}{where} GROUP BY {keys}{having}"
+
+    def unused(self):
+        """Work of which the result uses little."""
+        outer, inner = self.table(), self.table()
+        a, b, link = outer.alias, inner.alias, self.correlation(inner, outer)
+        column = self.of(inner, "line", "line", "id", "n", "pair")
+        counted = self.pick(f"{a}.*", a, f"{a}.m", f"{a}.n", f"{b}.*", f"{b}.m")
+        single = self.pick(f"{b}.id = {a}.m", f"{b}.id = {a}.n AND {b}.flag", f"{link} ORDER BY {b}.line LIMIT 1")  # fmt: skip
+        own = self.simple_test([outer, outer])
+        return self.pick(
+            f"SELECT {a}.line FROM {outer.sql} LEFT JOIN {inner.sql} ON {link}{self.maybe(f' AND {own}')} WHERE {column} IS NULL",
+            f"SELECT {a}.line FROM {outer.sql} LEFT JOIN {inner.sql} ON {link} WHERE {a}.flag AND {column} IS {self.maybe('NOT ')}NULL",
+            f"SELECT count({counted}) FROM {outer.sql} {self.maybe('LEFT ')}JOIN {inner.sql} ON {link}",
+            f"SELECT line FROM {outer.sql} WHERE (SELECT {column} FROM {inner.sql} WHERE {single}) IS {self.maybe('NOT ')}NULL",
+            f"SELECT line FROM {outer.sql} WHERE {self.maybe('NOT ', 4)}n IN (SELECT m FROM {inner.sql} WHERE {own})",
+            f"SELECT line FROM {outer.sql} WHERE m = 1 OR EXISTS (SELECT FROM {inner.sql} WHERE {own} AND {link})",
+        )
+
+    def nearest(self):
+        """An order by the distance from a row of another table."""
+        table, origin = self.table(), self.table("shop", "team", "log")
+        a, b, self.ordered = table.alias, origin.alias, True
+        test = f"{b}.id = {self.pick('2', '3', '99')}"
+        rows = self.pick(
+            f"{table.sql}, {origin.sql} WHERE {test}", f"{table.sql} JOIN {origin.sql} ON {test} WHERE {a}.flag",
+            f"{table.sql} CROSS JOIN (SELECT m FROM {origin.sql} WHERE {test}) {b}",
+        )  # fmt: skip
+        return f"SELECT {a}.line, {b}.m, abs({a}.m - {b}.m) AS gap FROM {rows} ORDER BY gap, 1, 2 LIMIT 3"
+
+    def as_orms_spell_it(self):
+        name = self.pick("item", "shop", "log")
+        zone = self.pick("UTC", "Europe/Berlin", "America/Havana", "Pacific/Apia", "Asia/Tokyo")
+        prefix = self.pick("", f"{name}.", f"{name}.", f"public.{name}.")
+        local, item = f"{prefix}zoned AT TIME ZONE '{zone}'", Item(name, name, "")
+        year = self.pick(
+            f"EXTRACT(YEAR FROM {local}) = 2024",
+            f"{prefix}zoned BETWEEN '2024-01-02 00:00:00+00:00'::timestamptz AND '2024-12-30 23:59:59.999999+00:00'::timestamptz",
+            f"{prefix}zoned >= '2024-01-01 00:00Z' AND {prefix}zoned < '2025-01-01 00:00Z'",
+        )
+
+        def day():
+            return f"'{self.pick(*DAYS)}'{self.pick('', '::date', '::timestamp', '::timestamptz')}"
+
+        test = self.pick(
+            lambda: self.compared(f"({local})::date", day),
+            lambda: self.compared(f"DATE_TRUNC('{self.pick('day', 'month', 'week')}', {local})", day),
+            lambda: self.compared(f"EXTRACT(YEAR FROM {local})", lambda: self.pick("2024", "2011")),
+            lambda: f"{self.compared(f'EXTRACT(MONTH FROM {local})', lambda: self.pick('3', '11', '1'))} AND {year}",
+            lambda: self.compared(self.of(item, *INTEGERS), lambda: self.pick("2.0", "'3'::numeric", "-3.00", "2.5")),
+            f"{prefix}n IN (1.0, 2)", f"{prefix}tags && CAST('{{1,3}}'::varchar AS int[])",
+            lambda: f"{prefix}n = {self.parameter('2')}::text::int",
+        )  # fmt: skip
+        return f"SELECT {prefix}line FROM public.{name} WHERE {test}"
+
+    def either_chain(self):
+        """An OR of the ends of two outer joins, or of pairs of one table's columns."""
+        main, left, right = self.table(), self.table(), self.table()
+        rows = main.sql + "".join(f" LEFT JOIN {t.sql} ON {self.correlation(t, self.pick(main, main, *before))}" for t, before in ((left, []), (right, [left])))  # fmt: skip
+        arms = self.pick(
+            [f"{self.of(t, 'n', 'm')} {self.pick('= 1', '> 1', 'IS NULL')}" for t in (left, right)],
+            [f"{main.alias}.n = {n} AND {main.alias}.m > {m}" for n, m in ((1, 1), (self.pick(1, 2), 2))],
+        )  # fmt: skip
+        shown = self.pick(f"{main.alias}.line", f"{main.alias}.m, {left.alias}.m", "count(*)")
+        return f"SELECT {self.pick('DISTINCT ', 'DISTINCT ', '')}{shown} FROM {rows} WHERE {' OR '.join(arms)}"
