@@ -200,6 +200,7 @@ CASES = {
     ),
     "semi_join": (
         [
+            "SELECT DISTINCT c.id, name FROM c LEFT JOIN p ON p.id = c.loose",
             "SELECT DISTINCT c.id, name FROM c JOIN p ON p.id = c.p_id JOIN d ON d.n = c.g LEFT JOIN heap ON heap.n = c.n",
             "SELECT city, count(DISTINCT p.id) FROM p JOIN d ON d.p_id = p.id GROUP BY city",
             "SELECT DISTINCT p.* FROM p JOIN c ON c.p_id = p.id JOIN d ON d.n = c.n WHERE city = 1 AND (flag OR name = 'a') ORDER BY p.id",
@@ -405,7 +406,7 @@ CASES = {
         ],
     ),
     "open_view": (
-        ["SELECT * FROM totals", "SELECT t.b FROM p JOIN totals t (a, b) ON t.a = p.id"],
+        ["SELECT * FROM totals", "SELECT * FROM overview", "SELECT t.b FROM p JOIN totals t (a, b) ON t.a = p.id"],
         [
             "SELECT * FROM fenced",
             "SELECT * FROM private_totals",
@@ -444,6 +445,21 @@ CASES = {
             f"{C} (SELECT must FROM d WHERE d.id = c.g + 900 OR false) IS NOT NULL",
             f"{C} (SELECT n FROM d WHERE d.p_id = c.p_id ORDER BY id LIMIT 1) IS NOT NULL",
             f"{C} (SELECT max(must) FROM d WHERE d.id = c.g) IS NOT NULL",
+        ],
+    ),
+    "correlated_join": (
+        [
+            f"{C} EXISTS (SELECT FROM p JOIN d ON d.p_id = p.id AND d.n = c.n WHERE city = 1 OR must = 2)",
+            f"{C} NOT EXISTS (SELECT FROM p JOIN d ON d.n = g)",
+        ],
+        [f"{C} EXISTS (SELECT FROM p LEFT JOIN d ON d.n = c.n)", f"{C} EXISTS (SELECT FROM p JOIN d ON d.n * must = c.n)"],
+    ),
+    "drop_order": (
+        ["SELECT count(*) FROM (SELECT * FROM c ORDER BY n DESC, id) s", f"{C} g IN (SELECT must FROM d ORDER BY n)"],
+        [
+            "SELECT array_agg(id) FROM (SELECT id FROM c ORDER BY n) s", "SELECT id FROM (SELECT id FROM c ORDER BY n) s LIMIT 3",
+            "SELECT max(id) FROM (SELECT id FROM c ORDER BY n LIMIT 3) s",
+            "SELECT max(id) FROM (SELECT DISTINCT ON (g) id FROM c ORDER BY g, id) s",
         ],
     ),
     "outer_test": (

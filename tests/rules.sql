@@ -11,6 +11,7 @@ CREATE INDEX ON c (due);
 CREATE TABLE d (id int PRIMARY KEY, p_id int, n int, must int NOT NULL, price numeric);
 CREATE TABLE heap (id int, n int);
 CREATE VIEW totals AS SELECT p_id, count(*) AS rows, max(n) AS top FROM c GROUP BY p_id;
+CREATE VIEW overview AS SELECT p.id, top, must FROM p LEFT JOIN totals t ON t.p_id = p.id JOIN d ON d.id = p.city;
 CREATE VIEW fenced WITH (security_barrier) AS SELECT p_id, count(*) FROM c WHERE flag GROUP BY p_id;
 CREATE TABLE private (id int PRIMARY KEY, n int);
 ALTER TABLE private ENABLE ROW LEVEL SECURITY;

@@ -141,6 +141,9 @@ class Relations(Expressions):
             f"SELECT count({counted}) FROM {outer.sql} {self.maybe('LEFT ')}JOIN {inner.sql} ON {link}",
             f"SELECT line FROM {outer.sql} WHERE (SELECT {column} FROM {inner.sql} WHERE {single}) IS {self.maybe('NOT ')}NULL",
             f"SELECT line FROM {outer.sql} WHERE {self.maybe('NOT ', 4)}n IN (SELECT m FROM {inner.sql} WHERE {own})",
+            f"SELECT line FROM {outer.sql} WHERE {self.maybe('NOT ')}EXISTS (SELECT FROM team x {self.maybe('LEFT ', 4)}JOIN {inner.sql} ON {self.maybe(f'{b}.m = x.id AND ')}{link}{self.maybe(' WHERE x.flag OR x.n > 1')})",
+            f"SELECT {self.pick('count(*)', 'max(n)', 'array_agg(line)')} FROM (SELECT * FROM {outer.sql} ORDER BY line DESC{self.maybe(' LIMIT 3', 4)}) s",
+            f"SELECT DISTINCT {self.of(outer, 'id', 'id', 'm')}, {self.of(inner, 'm', 'id')} FROM {outer.sql} {self.maybe('LEFT ')}JOIN {inner.sql} ON {link}",
             f"SELECT line FROM {outer.sql} WHERE m = 1 OR EXISTS (SELECT FROM {inner.sql} WHERE {own} AND {link})",
         )
 

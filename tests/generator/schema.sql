@@ -24,7 +24,7 @@ CREATE VIEW priced AS
            at, zoned, day, tags, doc, flag, pair, token
     FROM item;
 
-CREATE VIEW per_shop AS SELECT parent AS k, count(*) AS v FROM item GROUP BY parent;
+CREATE VIEW per_shop AS SELECT parent AS k, max(n) AS v FROM item GROUP BY parent;
 CREATE VIEW per_team AS SELECT m AS k, max(n) AS v FROM team GROUP BY m;
 CREATE VIEW guarded WITH (security_barrier) AS SELECT parent AS k, count(*) AS v FROM item WHERE flag GROUP BY parent;
 CREATE VIEW overview AS SELECT shop.id AS k, per_shop.v FROM shop LEFT JOIN per_shop ON per_shop.k = shop.id;

@@ -62,7 +62,7 @@ def refiltered(
 ) -> list[Edit]:
     """Edits that take some terms out of a SELECT's WHERE, and put others at its end."""
     where, end = scope.node.args.get("where"), subject.rows_span(scope)[1]
-    edits = _pruned(subject, where.this, dropped) if where else None
+    edits = pruned(subject, where.this, dropped) if where else None
     if not where or edits is None:
         start = subject.token_before(where).end if where else end
         return [(start, end, subject.where(added))] if where or added else []
@@ -73,13 +73,13 @@ def refiltered(
     return [*edits, (end, end, tail)] if added else edits
 
 
-def _pruned(subject: Subject, test: exp.Expr, dropped: Collection[exp.Expr]) -> list[Edit] | None:
+def pruned(subject: Subject, test: exp.Expr, dropped: Collection[exp.Expr]) -> list[Edit] | None:
     """Edits that take the terms out of a conjunction. None if nothing would be left of it."""
     if any(test is term for term in dropped):
         return None
     if not isinstance(both := bare(test), exp.And):
         return []
-    left, right = (_pruned(subject, side, dropped) for side in (both.this, both.expression))
+    left, right = (pruned(subject, side, dropped) for side in (both.this, both.expression))
     first, second = subject.span(both.this), subject.span(both.expression)
     if left is None:
         return None if right is None else [(first[0], second[0], ""), *right]

@@ -47,7 +47,9 @@ class Facts(Syntax):
     def of_view(self, view: Table) -> "Facts":
         """The facts of a view's own query."""
         if view not in self._views:
-            query = Query(self.session.catalog.view_definition(view), settings=self.query.settings)
+            # Spelled for the caller's search path, and without brackets around each join.
+            sql = self.probes.value(f"pg_catalog.pg_get_viewdef({view.oid}::pg_catalog.oid, true)")
+            query = Query(sql.rstrip(";"), settings=self.query.settings)
             self._views[view] = Facts(self.session, query)
         return self._views[view]
 

@@ -21,8 +21,6 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     inner, query = relations.definition(subject, source)
     require(has_only(source.node, "this", "db", "alias") and not is_locked(scope.node))
     require(not is_read_whole(scope, source) and not subject.session.catalog.is_barrier(view))
-    # The definition's names are spelled for the session's own search path.
-    require("search_path" not in subject.query.settings)
     ctes = {name_of(cte.args["alias"].this) for _, seen in enclosing(node) for cte in seen}
     tables = [t for t in query.find_all(exp.Table) if name_of(t.this) and not cte_for(t)]
     require(not any(name_of(table.this) in ctes for table in tables))

@@ -44,9 +44,8 @@ def _listed(subject: Subject, scope: Scope, node: exp.Expr) -> tuple[Reference, 
     listed = subject.query_columns(query.unnest())[0]
     require((listed.base_type, listed.collation) == (column.type.base_type, column.type.collation))
     require(not can_fail(subject, query))  # all its rows are now computed
-    return column, [
-        f"{subject.text(node.this)} = ANY (ARRAY({subject.query_text(query.unnest())}))"
-    ]
+    keys = subject.query_text(query.unnest())
+    return column, [f"{subject.text(node.this)} = ANY (ARRAY({keys}))"]
 
 
 def _joined(subject: Subject, scope: Scope, node: exp.Expr) -> tuple[Reference, list[str]]:

@@ -15,7 +15,7 @@ from sql_surgeon.rewrites.nodes import (
     only_filters,
     subquery,
 )
-from sql_surgeon.rewrites.rewrite import Rewrite
+from sql_surgeon.rewrites.rewrite import Effect, Rewrite
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
 
@@ -46,4 +46,5 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
         "Asks whether a row exists, which can run as a join, in place of fetching a value for"
         " every row.",
         "the subquery has at most one row, and gives a value just when it has that row",
+        effect=Effect.LEADS_ON,
     )

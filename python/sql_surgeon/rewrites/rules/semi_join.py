@@ -15,16 +15,24 @@ from sql_surgeon.rewrites.nodes import after_rows, conjuncts, cte_for, is_within
 from sql_surgeon.rewrites.rewrite import Effect, Rewrite
 from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
+from sql_surgeon.text.lexer import Edit
 
 
 def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
-    require(isinstance(node, exp.Select) and node.args.get("joins"))
+    require(isinstance(node, exp.Select) and node.args.get("from_"))
     scope = subject.scopes.of(node)
     require(scope.simple and merges_duplicates(subject, node))
     first, *rest = kept = _shown(subject, scope)
     needed = relations.needed_for(subject, scope, *after_rows(node), *conjuncts(node))
     tested = [source for source in scope.sources if source in needed and source not in kept]
-    require(len(kept) < len(scope.sources))
+    if len(kept) == len(scope.sources):
+        require(_has_no_duplicates(subject, scope, kept))
+        return Rewrite(
+            [_without_distinct(subject, node)],
+            "Drops DISTINCT, as there are no duplicates to remove.",
+            "the output holds a key of the rows",
+            effect=Effect.LEADS_ON,
+        )
     for source in tested:
         # A recursive CTE cannot read itself in a subquery.
         cte = cte_for(source.node)
@@ -40,8 +48,7 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     edits = [(*subject.rows_span(scope), rows + subject.where(own))]
     reason = "the other tables only filter or repeat rows"
     if _has_no_duplicates(subject, scope, kept):
-        output = node.expressions[0]
-        edits.append((subject.token_before(output).start, subject.span(output)[0], ""))
+        edits.append(_without_distinct(subject, node))
         reason += f", and the output holds a key of {first.sql}"
     return Rewrite(
         edits,
@@ -51,6 +58,11 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
         reason,
         effect=Effect.LEADS_ON,
     )
+
+
+def _without_distinct(subject: Subject, select: exp.Expr) -> Edit:
+    output = select.expressions[0]
+    return subject.token_before(output).start, subject.span(output)[0], ""
 
 
 def _shown(subject: Subject, scope: Scope) -> list[Source]:

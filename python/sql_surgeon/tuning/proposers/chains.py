@@ -40,7 +40,9 @@ def promising(search: Search, start: Evaluation, tried: set[str]) -> list[Rewrit
         plans.add(plan)
     search.seconds_left -= session.elapsed - started
     cheapest = sorted(chains, key=lambda chain: chain.baseline.plan.cost)[:_CHEAPEST]
-    return list(dict.fromkeys(chain.rewrite for chain in (*chains[:_SHORTEST], *cheapest)))
+    # An early winner cuts short the runs of the rest.
+    chosen = (*chains[:1], *cheapest, *chains[1:_SHORTEST])
+    return list(dict.fromkeys(chain.rewrite for chain in chosen))
 
 
 def outline(plan: Plan) -> tuple[tuple[str, float], ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import inf
 
 from sql_surgeon.errors import QueryError, Timeout
 from sql_surgeon.tuning.change import Proposal, RewriteQuery
@@ -12,6 +13,8 @@ from sql_surgeon.tuning.search import Search
 _ROUNDS = 4
 _HOPELESS = 3  # times the original's forecast: such a rewrite is not run without its indexes
 _CLEAR_GAIN = 0.5
+_LOST = 2  # times the quickest rewrite so far: a run is stopped there
+_SHORT_RUN_MS = 100  # not worth stopping
 
 
 def propose(search: Search) -> None:
@@ -21,13 +24,15 @@ def propose(search: Search) -> None:
     nothing can clear the way for another.
     """
     current, seen, stalled = search.untuned, {search.baseline.query.sql}, False
+    session = search.session
+    impatient_at = session.elapsed + session.settings.search_timeout / 2
     try:
         for _ in range(_ROUNDS):
             found: list[Evaluation] = []
             new = chains.promising(search, current, seen)
             for rewrite in new:
                 seen.add(rewrite.sql)
-                found += _tried(search, rewrite, current)
+                found += _tried(search, rewrite, current, session.elapsed < impatient_at)
             best = min(found, key=search.score, default=current)
             if search.score(best) < search.score(current):
                 current = best
@@ -41,7 +46,9 @@ def propose(search: Search) -> None:
         return  # the rewrite to go on from cannot be planned, which a note has said
 
 
-def _tried(search: Search, rewrite: RewriteQuery, parent: Evaluation) -> list[Evaluation]:
+def _tried(
+    search: Search, rewrite: RewriteQuery, parent: Evaluation, patient: bool
+) -> list[Evaluation]:
     """Enters a rewrite's solutions, and gives them. None if it leaves its parent's best plan."""
     if search.seconds_left <= 0:
         raise Timeout
@@ -52,7 +59,7 @@ def _tried(search: Search, rewrite: RewriteQuery, parent: Evaluation) -> list[Ev
         found = indexes.solutions(search, Proposal.of([rewrite]))
         if _is_same_plan(found[0], rival):
             return []
-        found = with_time_alone(search, found)
+        found = _with_time_alone(search, found, patient)
     except Timeout:
         raise
     except QueryError as error:
@@ -62,11 +69,23 @@ def _tried(search: Search, rewrite: RewriteQuery, parent: Evaluation) -> list[Ev
     return found
 
 
-def with_time_alone(search: Search, found: Sequence[Evaluation]) -> list[Evaluation]:
-    """Times the one solution that has no new index, and marks the others if it gains nothing."""
+def _with_time_alone(
+    search: Search, found: Sequence[Evaluation], patient: bool
+) -> list[Evaluation]:
+    """Times the one solution that has no new index, and marks the others if it gains nothing.
+
+    Once the search is no longer `patient`, it runs only what is forecast to take the lead.
+    """
     alone = next(evaluation for evaluation in found if not evaluation.indexes)
-    if search.baseline.may_run and alone.ratio <= _HOPELESS:
-        limit = min(1.5 * first_run(search.baseline).ms, max(1000, 20 * found[0].ms))
+    may_lead = search.score(alone) < search.score(search.ranked()[0])
+    if search.baseline.may_run and (may_lead or (patient and alone.ratio <= _HOPELESS)):
+        timed = (e.benchmark.after for e in search.ranked() if e.benchmark and not e.indexes)
+        quickest = min((timing.ms for timing in timed if timing.plan), default=inf)
+        limit = min(
+            1.5 * first_run(search.baseline).ms,
+            max(1000, 20 * found[0].ms),
+            max(_SHORT_RUN_MS, _LOST * quickest),
+        )
         alone = search.measure(alone, limit_ms=limit)
     unseen = alone.ratio > _CLEAR_GAIN
     return [replace(e, unseen_gain=unseen) if e.indexes else alone for e in found]
