@@ -1,5 +1,7 @@
 """Every rule, on statements and data that nobody chose. `make test-rewrites` is the long run."""
 
+from itertools import product
+
 import pytest
 
 from sql_surgeon.rewrites.rewrite import Rewrite
@@ -9,8 +11,8 @@ from tests.conftest import cloned
 from tests.generator.comparison import RULE_NAMES, Comparer
 from tests.generator.statements import SHAPES
 
-EXAMPLES = 40
-MOST_ROUNDS = 6
+EXAMPLES = 30
+MOST_ROUNDS = 10
 
 
 @pytest.fixture(scope="module")
@@ -21,11 +23,10 @@ def comparer(cluster):
 
 def test_every_rule_fires_and_no_rewrite_differs(comparer):
     """If a new rule never fires here, give the grammar a production for its kind of query."""
-    for number in range(MOST_ROUNDS):
-        for shape in SHAPES:
-            comparer.explore(shape, EXAMPLES, number)
+    for number, shape in product(range(MOST_ROUNDS), SHAPES):
+        comparer.explore(shape, EXAMPLES, number)
         silent = [rule for rule in RULE_NAMES if not comparer.fired[rule]]
-        if not silent:
+        if number and not silent:
             break
     assert not silent
 

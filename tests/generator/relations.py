@@ -37,7 +37,8 @@ class Relations(Expressions):
             lambda: ("", f"({self.summary_query(key)}) {alias}", other),
             lambda: ("", f"({self.summary_query(key)}) {alias} (k, v)", other),
             lambda: (f"WITH totals AS ({self.summary_query(key)}) ", f"totals {alias}", other),
-            ("", f"{self.pick('per_shop', 'per_team', 'overview', 'guarded')} {alias}", "id"),
+            ("", f"{self.pick('per_shop', 'overview')} {alias}", "id"),
+            ("", f"{self.pick('per_shop', 'per_team', 'overview', 'guarded')} {alias}", "m"),
         )
 
     def summarized(self):
@@ -99,9 +100,9 @@ class Relations(Expressions):
             f"SELECT {a}.line, {values[0]} FROM {rows}{where} ORDER BY {key}, {a}.line, {a}.id, 2{page}",
             f"SELECT {a}.line, count({child.alias}.n) FROM {first.sql}{children} GROUP BY {a}.id, {a}.line ORDER BY 1, {a}.id{page}",
             f"SELECT {a}.line, count(*) FROM {grouped} ORDER BY {a}.n, 1, {a}.id, {values[0]}{page}",
-            f"SELECT x.* FROM ({inner}) x{beside}{outer}",
+            f"SELECT x.* FROM ({inner}) x{beside}{outer}", f"SELECT line FROM ({inner}) x{outer}",
             f"WITH x AS ({inner}) SELECT x.line, v FROM x{beside}{outer}",
-        )
+        )  # fmt: skip
 
     def fanned_out(self):
         """A parent, perhaps with a lookup, and aggregates of chains of its children."""
@@ -178,7 +179,7 @@ class Relations(Expressions):
             lambda: self.compared(f"EXTRACT(YEAR FROM {local})", lambda: self.pick("2024", "2011")),
             lambda: f"{self.compared(f'EXTRACT(MONTH FROM {local})', lambda: self.pick('3', '11', '1'))} AND {year}",
             lambda: self.compared(self.of(item, *INTEGERS), lambda: self.pick("2.0", "'3'::numeric", "-3.00", "2.5")),
-            f"{prefix}n IN (1.0, 2)", f"{prefix}tags && CAST('{{1,3}}'::varchar AS int[])",
+            f"{prefix}n IN (1.0, 2)", f"{prefix}m >= 2.0", f"{prefix}tags && CAST('{{1,3}}'::varchar AS int[])",
             lambda: f"{prefix}n = {self.parameter('2')}::text::int",
         )  # fmt: skip
         return f"SELECT {prefix}line FROM public.{name} WHERE {test}"

@@ -87,6 +87,8 @@ def _with_time_alone(
             max(_SHORT_RUN_MS, _LOST * quickest),
         )
         alone = search.measure(alone, limit_ms=limit)
+    elif search.baseline.may_run and alone.ratio < 1:  # it must not win later on a forecast alone
+        found = [evaluation for evaluation in found if evaluation.indexes]
     unseen = alone.ratio > _CLEAR_GAIN
     return [replace(e, unseen_gain=unseen) if e.indexes else alone for e in found]
 
