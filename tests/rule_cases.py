@@ -147,6 +147,8 @@ CASES = {
     ),
     "correlated_aggregate": (
         [
+            "SELECT g, count(*), (SELECT max(n) FROM d WHERE d.p_id = c.g), sum((SELECT count(*) FROM d WHERE d.n = c.n)) FROM c GROUP BY g",
+            "SELECT id, rank() OVER (ORDER BY city), (SELECT count(*) FROM d WHERE d.p_id = p.id) FROM p",
             f"{C} n > (SELECT avg(n) * 0.5 FROM c AS o WHERE o.loose = c.loose)",
             "SELECT *, (SELECT count(*) FROM d WHERE p_id = p.id AND n > 1), (SELECT max(n) + count(n) FROM c WHERE p.id = p_id) FROM p",
             "SELECT p.id FROM p, heap WHERE (SELECT count(*) FILTER (WHERE n = 2) FROM d WHERE d.p_id = p.id) = 0 OR heap.n = 1",

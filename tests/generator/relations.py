@@ -126,6 +126,9 @@ class Relations(Expressions):
         keys = ", ".join(filter(None, [f"{parent.alias}.id", value]))
         having = self.maybe(f" HAVING {calls[0]} IS NOT NULL", 4)
         rank = self.maybe(f", rank() OVER (ORDER BY {calls[0]})", 5)
+        inner = self.table()
+        looked_up = f"(SELECT {self.aggregate([inner])} FROM {inner.sql} WHERE {inner.alias}.parent = {parent.alias}.id)"
+        rank += self.pick("", "", "", f", {looked_up}", f", count({looked_up})")
         return f"SELECT {keys}, {', '.join(calls)}{rank} FROM {rows}{where} GROUP BY {keys}{having}"
 
     def unused(self):

@@ -5,11 +5,18 @@ The aggregate is worked out once for each group. A count of no rows must still b
 
 from sqlglot import exp
 
-from sql_surgeon.rewrites.aggregates import aggregate_name, plain_aggregates, value_for_no_rows
+from sql_surgeon.rewrites.aggregates import (
+    aggregate_name,
+    plain_aggregates,
+    true_aggregates,
+    value_for_no_rows,
+)
 from sql_surgeon.rewrites.facts.failures import can_fail
 from sql_surgeon.rewrites.facts.sources import Reference, Scope, Source
 from sql_surgeon.rewrites.nodes import (
+    GROUPING_SETS,
     clause_of,
+    clauses,
     conjuncts,
     has_only,
     is_locked,
@@ -28,7 +35,7 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     require(
         has_only(select, "expressions", "from_", "joins", "where") and len(select.expressions) == 1
     )
-    _require_once_a_row(subject, scope, node)
+    group = _grouping_after(subject, scope, node)
     inner, output = subject.scopes.of(select), select.expressions[0]
     calls = plain_aggregates(subject, output)
     require(calls and not output.find(exp.Select, exp.Collate))
@@ -58,10 +65,14 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     if output.unalias() is not calls[0]:
         value = f"({value})"
     place = _end_of_joins(subject, scope, {outer.source for _, outer in pairs})
+    added = [(place, place, join)]
+    if group:
+        end = subject.span(group)[1]
+        added.append((end, end, "".join(f", {alias}.{name}" for name in values)))
     return Rewrite(
         [
             *subject.pinned_stars(scope),
-            (place, place, join),
+            *added,
             subject.replace(node, value),
             *subject.names_kept(node),
         ],
@@ -71,12 +82,23 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     )
 
 
-def _require_once_a_row(subject: Subject, scope: Scope, node: exp.Expr) -> None:
-    clause = clause_of(node)
-    require(
-        clause == "where" or (clause == "expressions" and not subject.combines_rows(scope.node))
-    )
-    require(isinstance(scope.node, exp.Select) and scope.simple and not is_locked(scope.node))
+def _grouping_after(subject: Subject, scope: Scope, node: exp.Expr) -> exp.Expr | None:
+    """The GROUP BY that must take in the joined values, if the subquery is read once a group.
+
+    Such a subquery reads only columns that are the same throughout a group, so no group is split.
+    """
+    select, clause = scope.node, clause_of(node)
+    require(isinstance(select, exp.Select) and scope.simple and not is_locked(select))
+    if clause == "where":
+        return None
+    require(clause == "expressions" and not clauses(select, "distinct"))
+    if any(is_within(node, call) for call in true_aggregates(subject, *select.expressions)):
+        return None
+    group: exp.Expr | None = select.args.get("group")
+    if group:
+        require(not group.find(exp.Select, *GROUPING_SETS))
+        require(not any(is_within(node, key) for key in subject.scopes.group_keys(select)))
+    return group
 
 
 def _correlation(
