@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import inf
+from math import inf, log
 
 from sql_surgeon.errors import QueryError, Timeout
 from sql_surgeon.tuning.change import Proposal, RewriteQuery
@@ -13,6 +13,7 @@ from sql_surgeon.tuning.search import Search
 _ROUNDS = 4
 _HOPELESS = 3  # times the original's forecast: such a rewrite is not run without its indexes
 _CLEAR_GAIN = 0.5
+_CLEAR_LEAD = 0.7  # of the leader's time
 _LOST = 2  # times the quickest rewrite so far: a run is stopped there
 _SHORT_RUN_MS = 100  # not worth stopping
 
@@ -74,10 +75,10 @@ def _with_time_alone(
 ) -> list[Evaluation]:
     """Times the one solution that has no new index, and marks the others if it gains nothing.
 
-    Once the search is no longer `patient`, it runs only what is forecast to take the lead.
+    Once the search is no longer `patient`, it runs only what is forecast to lead clearly.
     """
     alone = next(evaluation for evaluation in found if not evaluation.indexes)
-    may_lead = search.score(alone) < search.score(search.ranked()[0])
+    may_lead = search.score(alone) < search.score(search.ranked()[0]) + log(_CLEAR_LEAD)
     if search.baseline.may_run and (may_lead or (patient and alone.ratio <= _HOPELESS)):
         timed = (e.benchmark.after for e in search.ranked() if e.benchmark and not e.indexes)
         quickest = min((timing.ms for timing in timed if timing.plan), default=inf)
