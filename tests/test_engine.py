@@ -92,6 +92,10 @@ def test_the_objective_charges_for_size_writes_and_trouble(reader):
         busy = replace(score, upkeep_ms=lambda _: 1000)
     assert score(lean) < score(wide) < score(search.untuned)
     assert score(lean) < score(rewritten)
+    alone, beside_others, in_a_vast_one = (
+        replace(score, database_bytes=score.table_bytes * times)(wide) for times in (1, 4, 1000)
+    )
+    assert alone > beside_others == in_a_vast_one
     assert score(lean) < busy(lean) < busy(search.untuned)  # the calls are a guess
     assert replace(busy, calls_are_known=True)(lean) > busy(search.untuned)
 
@@ -204,7 +208,7 @@ def test_an_index_that_flatters_a_wrong_estimate_does_not_hide_the_plan_that_is_
         CREATE INDEX ON probe (serial);
         CREATE INDEX ON reading (kind_id)"""
     )
-    owner.run("VACUUM ANALYZE kind, probe, reading")
+    owner.settle()
     query = """SELECT p.id, r.value FROM probe p JOIN reading r USING (serial)
         JOIN kind k ON k.id = r.kind_id WHERE p.site = 7 AND k.name IN ('k1', 'k2', 'k3', 'k4')"""
     record = diagnose(RemoteDatabase(owner.connection), Diagnosis(query), Settings())
@@ -218,7 +222,19 @@ def test_a_narrow_table_gets_its_index_though_that_is_half_as_large(owner):
         bounds = f"MODULUS 100, REMAINDER {part}"
         owner.run(f"CREATE TABLE tick{part} PARTITION OF tick FOR VALUES WITH ({bounds})")
     owner.run("INSERT INTO tick SELECT g, g * 31 % 20011 FROM generate_series(1, 150000) g")
-    owner.run("ANALYZE tick")
+    owner.settle()
     query = "SELECT * FROM tick WHERE who = 7"
     assert "tick (who)" in owner.diagnose(query).text("summary")
     assert "the partitions of tick" in owner.diagnose(query, max_index_mb=1).text("summary")
+
+
+def test_the_size_of_an_index_on_several_columns_allows_for_combinations_that_repeat(owner):
+    owner.run(
+        """CREATE TABLE draw AS SELECT abs(hashint4(g)) % 1000 AS a, abs(hashint4(-g)) % 100 AS b,
+            repeat('x', 30) AS c FROM generate_series(1, 100000) g""",
+        "ANALYZE draw",
+    )
+    with searching(owner, "SELECT * FROM draw") as search:
+        estimate = index(search, "draw", "a", "b", "c").bytes
+    owner.run("CREATE INDEX built ON draw (a, b, c)")
+    assert estimate == pytest.approx(owner.value("SELECT pg_relation_size('built')"), rel=0.15)

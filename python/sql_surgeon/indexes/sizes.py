@@ -1,6 +1,6 @@
 """The size of an index that does not exist. hypopg's figure ignores deduplication."""
 
-from math import ceil, prod
+from math import ceil, expm1, prod
 
 from sql_surgeon.database.schema import PAGE_BYTES, Key, Shape, Table
 from sql_surgeon.plan.scan_work import BRIN_RANGE_PAGES
@@ -76,4 +76,8 @@ def _deduplicated(table: Table, shape: Shape, rows: float, entry: float) -> floa
     ]
     if shape.include or len(counts) < len(columns):
         return rows * entry
-    return min(rows, prod(counts) * len(table.leaves)) * entry + rows * _ROW_POINTER
+    # Rows fall on the combinations of values at random, and so leave some of them unused.
+    leaves = max(1, len(table.leaves))
+    possible = prod(counts) * leaves
+    used = max(max(counts, default=1) * leaves, -possible * expm1(-rows / possible))
+    return min(rows, used) * entry + rows * _ROW_POINTER

@@ -222,8 +222,8 @@ _CONCLUSIONS = {
     " Pass the statements in it to diagnose.",
     "time_on_other_server": "Much of its work is done by a foreign table, which was not looked"
     " into. Diagnose the query on that table's own server.",
-    "time_unexplained": "The rows that it reads do not explain that: most of the time is in {node}."
-    " Look there for costly expressions, large values, dead rows, or waits.",
+    "time_unexplained": "The rows that it reads do not explain that, above all in {node}."
+    " Look there for costly expressions, large values, dead rows, waits or a busy server.",
     "let_it_run": "That is from the plan alone: the note below says how to have it run.",
     "try_again": "The search did not finish; the note below says why. Try again.",
     "raise_query_timeout": "No fix was found from its estimated plan. To see where the time goes,"

@@ -50,8 +50,11 @@ ANY_INDEX = 0.1  # so that a rewrite that lets an existing index serve beats a n
 EACH_INDEX = 0.05  # fitted, as are the next three
 EACH_COLUMN = 0.015
 # The charge for size is SIZE * log(1 + SIZE_STEEPNESS * bytes / the bytes of the query's tables).
-SIZE = 0.9
+SIZE = 0.97
 SIZE_STEEPNESS = 4  # so an index a quarter the size of the tables must nearly halve the time
+# In a database of many other tables an index is less of a burden: the query's tables then count as
+# the geometric mean of their bytes and the database's, up to this many times their own.
+MOST_ROOM_IN_A_DATABASE = 2
 # One column is the least that an index can hold: if that is half the table, the table is narrow.
 MOST_SIZE_OF_ONE_COLUMN = 0.15
 PARTIAL_OR_RARE = 0.03  # such an index serves fewer other queries than a plain B-tree

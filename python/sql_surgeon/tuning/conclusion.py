@@ -1,10 +1,12 @@
 """What a diagnosis comes to. `nothing_helps` must be earned: not having looked is `undecided`."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from sql_surgeon.notes import Note, note
 from sql_surgeon.plan.attribution import shares
+from sql_surgeon.plan.tree import Node
 from sql_surgeon.plan.waste import waste
 from sql_surgeon.record import Conclusion, Finding
 from sql_surgeon.trials.baseline import Baseline
@@ -118,7 +120,7 @@ def _not_looked_into(search: Search) -> Iterator[Note]:
     if sum(share[node] for node in plan.of_type("Foreign Scan")) >= _MUCH:
         yield note("time_on_other_server")
     if plan.ran and search.evaluator.unexplained(search.statement) > 1:
-        yield note("time_unexplained", node=max(plan.nodes, key=share.__getitem__).label)
+        yield note("time_unexplained", node=_largest(baseline, share))
 
 
 def _uncured(baseline: Baseline, findings: Sequence[Finding]) -> Iterator[Note]:
@@ -134,9 +136,21 @@ def _uncured(baseline: Baseline, findings: Sequence[Finding]) -> Iterator[Note]:
             yield note("table_mostly_empty", table=table)
     wasted = waste(baseline.plan)
     if sum(wasted.values()) >= _MUCH:
-        worst = max(wasted, key=wasted.__getitem__)
-        scanned = (a.table for a in baseline.accesses if worst in a.scans and len(a.scans) > 1)
-        where = next((f"the partitions of {table.label}" for table in scanned), worst.label)
+        where = _largest(baseline, wasted)
         yield note("waste_uncured", share=min(sum(wasted.values()), 0.99), node=where)
     if any(finding.share is None or finding.share >= _MUCH for finding in findings):
         yield note("issue_uncured")
+
+
+def _largest(baseline: Baseline, amounts: Mapping[Node, float]) -> str:
+    """Names the step with the largest amount. The scans of a table's partitions are one step."""
+    together = {
+        scan: f"the partitions of {access.table.label}"
+        for access in baseline.accesses
+        if len(access.scans) > 1
+        for scan in access.scans
+    }
+    totals: dict[str, float] = defaultdict(float)
+    for node, amount in amounts.items():
+        totals[together.get(node, node.label)] += amount
+    return max(totals, key=totals.__getitem__)

@@ -6,7 +6,7 @@ a change must save, and the same advice comes at any size of the data.
 
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field
-from math import inf, log
+from math import inf, log, sqrt
 
 from sql_surgeon.indexes.existing import added_bytes
 from sql_surgeon.trials.index import Index, Indexes
@@ -18,6 +18,7 @@ from sql_surgeon.tuning.values import Values
 @dataclass(frozen=True)
 class Objective:
     table_bytes: float  # of the tables that the statement reads
+    database_bytes: float  # of all tables
     created_extensions: Set[str]
     upkeep_ms: Callable[[Index], float]  # what writers lose to an index, for each call
     calls_are_known: bool
@@ -49,7 +50,9 @@ class Objective:
         shape = index.shape
         if shape.method == "brin":  # next to nothing to store or to keep up
             return fitted.EACH_COLUMN
-        size = added_bytes(index) / max(1, self.table_bytes)
+        table_bytes = max(1, self.table_bytes)
+        room = min(sqrt(max(1, self.database_bytes / table_bytes)), fitted.MOST_ROOM_IN_A_DATABASE)
+        size = added_bytes(index) / table_bytes / room
         if index.is_narrow:
             size = min(size, fitted.MOST_SIZE_OF_ONE_COLUMN)
         return (

@@ -17,6 +17,12 @@ from sql_surgeon.tuning.sites import Site
 from sql_surgeon.tuning.values import AS_GIVEN, Values
 from sql_surgeon.tuning.writes import Writes
 
+_DATABASE_BYTES = """
+SELECT coalesce(sum(relpages), 0)::float8 * current_setting('block_size')::int AS bytes
+FROM pg_class WHERE relkind IN ('r', 'm') AND relpersistence <> 't'
+  AND relnamespace <> 'pg_catalog'::regnamespace
+"""
+
 
 @dataclass(eq=False)
 class Rejected(Exception):
@@ -39,6 +45,7 @@ class Search:
         self.reachable: dict[Values, float] = {}
         self.score = Objective(
             sum(table.bytes for table in self.baseline.accesses.tables),
+            session.db.query(_DATABASE_BYTES)[0]["bytes"],
             session.catalog.created_extensions.keys(),
             cache(lambda index: self.writes.upkeep(index).ms / self.statement.calls),
             calls_are_known=self.statement.measured is not None,
