@@ -146,10 +146,17 @@ class Relations(Expressions):
             f"SELECT line FROM {outer.sql} WHERE (SELECT {column} FROM {inner.sql} WHERE {single}) IS {self.maybe('NOT ')}NULL",
             f"SELECT line FROM {outer.sql} WHERE {self.maybe('NOT ', 4)}n IN (SELECT m FROM {inner.sql} WHERE {own})",
             f"SELECT line FROM {outer.sql} WHERE {self.maybe('NOT ')}EXISTS (SELECT FROM team x {self.maybe('LEFT ', 4)}JOIN {inner.sql} ON {self.maybe(f'{b}.m = x.id AND ')}{link}{self.maybe(' WHERE x.flag OR x.n > 1')})",
-            f"SELECT {self.pick('count(*)', 'max(n)', 'array_agg(line)')} FROM (SELECT * FROM {outer.sql} ORDER BY line DESC{self.maybe(' LIMIT 3', 4)}) s",
             f"SELECT DISTINCT {self.of(outer, 'id', 'id', 'm')}, {self.of(inner, 'm', 'id')} FROM {outer.sql} {self.maybe('LEFT ')}JOIN {inner.sql} ON {link}",
             f"SELECT line FROM {outer.sql} WHERE m = 1 OR EXISTS (SELECT FROM {inner.sql} WHERE {own} AND {link})",
         )
+
+    def counted(self):
+        """Aggregates of a sorted subquery."""
+        table = self.table()
+        where = self.maybe(lambda: f" WHERE {self.simple_test([table])}")
+        order = f"{self.column([table], *INTEGERS)} DESC, line{self.maybe(' LIMIT 3', 4)}"
+        call = self.pick("count(*)", "count(m)", "max(n)", "array_agg(line)")
+        return f"SELECT {call} FROM (SELECT * FROM {table.sql}{where} ORDER BY {order}) s"
 
     def nearest(self):
         """An order by the distance from a row of another table."""
