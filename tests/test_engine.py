@@ -238,3 +238,15 @@ def test_the_size_of_an_index_on_several_columns_allows_for_combinations_that_re
         estimate = index(search, "draw", "a", "b", "c").bytes
     owner.run("CREATE INDEX built ON draw (a, b, c)")
     assert estimate == pytest.approx(owner.value("SELECT pg_relation_size('built')"), rel=0.15)
+
+
+def test_no_index_rides_on_a_rewrite_that_is_slower_than_its_forecast(reader):
+    """The rewrite finds its row by the key. The clock adds what no forecast knows of."""
+
+    def clock(run, seconds, runs):
+        plan = run(60)
+        return Timing(plan.cost / 100 + 1, plan)
+
+    query = "SELECT store FROM purchase WHERE id + 1 = 4712"
+    record = diagnose(RemoteDatabase(reader.connection), Diagnosis(query), Settings(), clock)
+    assert [item.kind for item in record.recommendations] == ["rewrite"]

@@ -73,6 +73,15 @@ def test_missing_and_stale_statistics(blank):
     assert "30,000 changes" in blank.diagnose(query).findings["stale_statistics"].problem
 
 
+def test_a_load_that_was_analyzed_at_once_is_not_stale(blank):
+    query, flush = "SELECT * FROM log WHERE n = 5", "SELECT pg_stat_force_next_flush()"
+    load = "INSERT INTO log SELECT generate_series(1, 90000)"
+    blank.run(flush, "CREATE TABLE log (n int)", load, "ANALYZE log", flush)
+    assert "stale_statistics" not in blank.diagnose(query).findings
+    blank.run(load, flush)
+    assert "stale_statistics" in blank.diagnose(query).findings
+
+
 def test_partitions_that_are_not_pruned(blank):
     blank.run("CREATE TABLE log (day date, n int) PARTITION BY RANGE (day)")
     for year in range(2020, 2024):

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from sql_surgeon.pipeline.analyze_plan import analyze_plan
 from sql_surgeon.plan import RECURSION_LIMIT
+from sql_surgeon.rewrites.syntax import Declined, Syntax
 from tools.cluster import PROJECT
 from tools.reader_inputs import MANY_PARTS, Input, nested
 
@@ -86,3 +87,10 @@ def test_nesting_past_the_limit_is_refused(levels, refused):
 )  # fmt: skip
 def test_a_plan_past_the_limits_of_size_is_refused(fields, limit):
     assert limit in str(analyze_plan(json.dumps({"Plan": {"Node Type": "Append"} | fields})).error)
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("date(", ")"), ("ARRAY[", "]")])
+def test_a_query_whose_parse_doubles_with_each_level_is_not_rewritten(opening, closing):
+    assert Syntax(f"SELECT {opening * 3}x{closing * 3}").root
+    with pytest.raises(Declined):
+        Syntax(f"SELECT {opening * 40}x{closing * 40}")

@@ -54,7 +54,14 @@ SELECT c.oid::int8, root::int8, parent::int8, n.nspname AS schema, c.relname AS 
              WHERE partrelid = c.oid) AS partition_key,
        ARRAY[pg_stat_get_tuples_inserted(c.oid), pg_stat_get_tuples_updated(c.oid),
              pg_stat_get_tuples_hot_updated(c.oid), pg_stat_get_tuples_deleted(c.oid),
-             pg_stat_get_mod_since_analyze(c.oid)] AS counters,
+             -- A load that was analyzed within a second is reported late, and so counted twice.
+             pg_stat_get_mod_since_analyze(c.oid) - CASE
+                 WHEN pg_stat_get_tuples_updated(c.oid) + pg_stat_get_tuples_deleted(c.oid) = 0
+                  AND c.reltuples > 0
+                  AND pg_relation_size(c.oid) / current_setting('block_size')::int = c.relpages
+                 THEN least(pg_stat_get_mod_since_analyze(c.oid),
+                            greatest(0, pg_stat_get_live_tuples(c.oid) - c.reltuples::int8))
+                 ELSE 0 END] AS counters,
        (SELECT extract(epoch FROM clock_timestamp() - coalesce(
                    pg_stat_get_db_stat_reset_time(oid), pg_stat_get_bgwriter_stat_reset_time()))
         FROM pg_database WHERE datname = current_database())::float8 AS seconds

@@ -1,4 +1,4 @@
-"""A limit on the work of one translation, in proportion to its text.
+"""A limit on the work of one parse or translation, in proportion to its text.
 
 sqlglot's parser backtracks, and a pass that repeats an expression doubles it at each level of
 nesting. So a few hundred characters could take years, during which no cancel is heard.

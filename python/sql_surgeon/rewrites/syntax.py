@@ -14,6 +14,7 @@ from sqlglot import exp
 from sqlglot.dialects.postgres import Postgres
 from sqlglot.errors import ErrorLevel, SqlglotError
 
+from sql_surgeon.dialects.effort import limited, spend
 from sql_surgeon.text.lexer import Edit, Kind, Token, significant, spliced, with_depth
 
 Span = tuple[int, int]
@@ -59,11 +60,16 @@ def _parse_call(parser: Any, *arguments: Any, **keywords: Any) -> Any:
     return whole
 
 
+def _advance(parser: Any, times: int = 1) -> None:
+    spend()
+    Postgres.Parser._advance(parser, times)
+
+
 _SpanningParser: Any = type(
     "SpanningParser",
     (Postgres.Parser,),
     {f"_parse_{name}": _spanning(getattr(Postgres.Parser, f"_parse_{name}")) for name in _SPANNED}
-    | {"_parse_function_call": _parse_call},
+    | {"_parse_function_call": _parse_call, "_advance": _advance},
 )
 
 
@@ -85,8 +91,9 @@ class Syntax:
         dialect = Postgres()
         try:
             parser = _SpanningParser(dialect=dialect, error_level=ErrorLevel.IMMEDIATE)
-            self.root: exp.Expr = parser.parse(dialect.tokenize(sql), sql)[0]
-        except (SqlglotError, RecursionError) as error:
+            with limited(sql):
+                self.root: exp.Expr = parser.parse(dialect.tokenize(sql), sql)[0]
+        except (SqlglotError, RecursionError, ValueError) as error:
             raise Declined from error
         require(self.root and not isinstance(self.root, exp.Command))
         # sqlglot takes the escaped name U&"..." for u & "...".

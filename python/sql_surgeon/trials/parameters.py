@@ -133,10 +133,15 @@ def _inferred(session: Session, query: Query) -> Query:
     raise outcome
 
 
+def inferred_types(session: Session, query: Query) -> tuple[str, ...]:
+    """The type of each parameter, as the server infers it where the query gives none."""
+    with session.as_caller(query.settings), prepared(session, query) as name:
+        return tuple(session.db.query(_INFERRED, name)[0]["types"])
+
+
 def _attempt(session: Session, query: Query) -> Query | QueryError:
     try:
-        with session.as_caller(query.settings), prepared(session, query) as name:
-            return replace(query, types=tuple(session.db.query(_INFERRED, name)[0]["types"]))
+        return replace(query, types=inferred_types(session, query))
     except QueryError as error:
         return error
 

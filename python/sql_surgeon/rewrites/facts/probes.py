@@ -27,15 +27,11 @@ from sql_surgeon.rewrites.nodes import (
 from sql_surgeon.rewrites.syntax import Declined, Syntax, require
 from sql_surgeon.text.lexer import significant
 from sql_surgeon.trials.digests import described
-from sql_surgeon.trials.query import Query, explain, prepared
+from sql_surgeon.trials.parameters import inferred_types
+from sql_surgeon.trials.query import Query, explain
 from sql_surgeon.trials.session import Session
 
 UNKNOWN = "unknown"  # the type of a bare string, until its context gives it one
-_PARAMETER_TYPES = """
-SELECT ARRAY(SELECT pg_catalog.format_type(type, -1) FROM pg_catalog.unnest(parameter_types) type)
-    AS types
-FROM pg_catalog.pg_prepared_statements WHERE name OPERATOR(pg_catalog.=) $1
-"""
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -121,9 +117,7 @@ class Probes:
     @_probe
     def parameter_types(self, statement: str, given: tuple[str, ...] = ()) -> list[str]:
         """The type of each parameter, as the server infers it where none is given."""
-        session, query = self._session, replace(self._query, sql=statement, types=given)
-        with session.as_caller(query.settings), prepared(session, query) as name:
-            return list(session.db.query(_PARAMETER_TYPES, name)[0]["types"])
+        return list(inferred_types(self._session, replace(self._query, sql=statement, types=given)))
 
     @_probe
     def _described(self, select: str) -> list[tuple[str, int, int]]:

@@ -78,6 +78,10 @@ def _with_time_alone(
     Once the search is no longer `patient`, it runs only what is forecast to lead clearly.
     """
     alone = next(evaluation for evaluation in found if not evaluation.indexes)
+    # An index that gains next to nothing must not win because a clock is harsher than a forecast.
+    found = [
+        e for e in found if search.score(e) <= search.score(alone) or e.ms < _CLEAR_LEAD * alone.ms
+    ]
     may_lead = search.score(alone) < search.score(search.ranked()[0]) + log(_CLEAR_LEAD)
     if search.baseline.may_run and (may_lead or (patient and alone.ratio <= _HOPELESS)):
         timed = (e.benchmark.after for e in search.ranked() if e.benchmark and not e.indexes)
