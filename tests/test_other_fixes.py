@@ -39,7 +39,7 @@ def test_a_rewrite_gets_its_own_index(blank, trial):
 
 @pytest.mark.needs("hypopg")
 def test_a_gain_too_small_for_a_rewrite_and_an_index_is_mentioned(blank):
-    blank.table("t", "i AS n, md5(i::text) AS pad", 20_000)
+    blank.table("t", "i AS n, md5(i::text) AS pad", 12_000)
     result = blank.diagnose("SELECT * FROM t WHERE n + 10 = 4711", execute=False)
     assert not result.advice
     assert "Indexing t (n) and rewriting the query" in result.notes
