@@ -31,6 +31,7 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
         require(node.args.get("group") and routine and not routine.returns_set)
         require(not isinstance(whole_call(call), exp.Window))
     scope, keys = subject.scopes.of(node), subject.order_keys(node)
+    require(len(scope.sources) > 1 or _is_deep(node))  # spares a plain page every probe
     require(scope.simple and not subject.aggregates(*keys))
     require(is_repeatable(subject, *keys))  # both queries sort by them
     for main in scope.sources:

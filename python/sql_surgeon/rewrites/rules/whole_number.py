@@ -16,6 +16,8 @@ _WHOLE = re.compile(r"(-?\d{1,18})(\.0*)?")
 
 
 def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
+    # Nearly every query compares a column with a constant, so the text decides before any probe.
+    require(any(map(_may_be_decimal, node.iter_expressions())))
     if isinstance(node, exp.In):
         tested, tests = node.this, [("=", bare(value)) for value in node.expressions]
         subject.require_free_standing(node)
@@ -36,6 +38,10 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
         " send an integer, and not a decimal.",
         "the number is whole",
     )
+
+
+def _may_be_decimal(value: exp.Expr) -> bool:
+    return isinstance(bare(value), exp.Cast) or "." in (numeral(bare(value)) or "")
 
 
 def _digits(subject: Subject, value: exp.Expr) -> str:
