@@ -13,7 +13,7 @@ WHERE c.relkind IN ('r', 'p', 'm', 'v', 'f')
 """
 
 PLAIN_TABLE_FIELDS = (
-    "oid", "schema", "name", "kind", "temporary", "owned", "row_security", "has_children",
+    "oid", "schema", "name", "kind", "temporary", "owned", "has_children",
     "pages", "all_visible", "has_long_values", "analyzed", "row_security_enabled",
     "has_column_grants",
 )  # fmt: skip
@@ -28,7 +28,7 @@ WITH RECURSIVE tree AS (
 )
 SELECT c.oid::int8, root::int8, parent::int8, n.nspname AS schema, c.relname AS name,
        c.relkind::text AS kind, c.relpersistence = 't' AS temporary,
-       pg_has_role(c.relowner, 'USAGE') AS owned, row_security_active(c.oid) AS row_security,
+       pg_has_role(c.relowner, 'USAGE') AS owned,
        c.relrowsecurity AS row_security_enabled,
        EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attacl <> '{{}}')
            AS has_column_grants,

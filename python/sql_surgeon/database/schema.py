@@ -187,7 +187,6 @@ class Table:
     visible: bool  # its bare name finds it on the caller's search_path
     temporary: bool
     owned: bool
-    row_security: bool  # it applies to the caller
     row_security_enabled: bool  # it applies to some role
     has_column_grants: bool  # some role may read only some of its columns
     has_children: bool
