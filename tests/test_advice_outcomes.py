@@ -166,6 +166,17 @@ def state_after(user, kind, *statements):
     return outcome(user, kind).state
 
 
+def store_advice(user, query, kind, change, undo):
+    """Makes this change the only advice for the query, so that no timing decides it."""
+    record = user.diagnose(query, max_indexes=0).record
+    user.run("DELETE FROM surgeon.recommendations")
+    user.rows(
+        "INSERT INTO surgeon.recommendations VALUES"
+        " (%s, 0, %s, 'measured', '', '', NULL, NULL, 'rules', %s, %s) RETURNING 1",
+        record.id, kind, json.dumps(change), [undo],
+    )  # fmt: skip
+
+
 def test_a_functions_definition_is_applied_reverted_and_dropped(watcher):
     watcher.run(
         "CREATE INDEX ON item (n)",
@@ -174,9 +185,45 @@ def test_a_functions_definition_is_applied_reverted_and_dropped(watcher):
     watcher.diagnose("SELECT * FROM item WHERE n = wanted(20)")
     row = outcome(watcher, "definition")
     assert state_after(watcher, "definition") == "pending"
+    assert state_after(watcher, "definition", "ALTER FUNCTION wanted COST 7") == "pending"
     assert state_after(watcher, "definition", row.sql) == "applied"
     assert state_after(watcher, "definition", outcome(watcher, "definition").undo_sql) == "reverted"
     assert state_after(watcher, "definition", "DROP FUNCTION wanted") == "reverted"
+
+
+VIEW = "CREATE OR REPLACE VIEW thing AS SELECT {} FROM item WHERE {}"
+BODY = "CREATE OR REPLACE FUNCTION thing(k int) RETURNS bigint LANGUAGE sql AS $$ SELECT {} $$"
+ANTI_JOIN = "NOT EXISTS (SELECT 1 FROM item other WHERE other.n = item.id)"
+POLICY = "ALTER POLICY thing ON item USING ({})"
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "advised", "unrelated"),
+    [
+        ("view", VIEW.format("id", "id NOT IN (SELECT n FROM item)"), VIEW.format("id", ANTI_JOIN), VIEW.format("id", "id NOT IN (SELECT n FROM item) AND pad > 'a'")),
+        ("view", VIEW.format("DISTINCT id", "n > 1"), VIEW.format("id", "n > 1"), VIEW.format("DISTINCT id", "n > 2")),
+        ("function", BODY.format("count(*) FROM item WHERE n + 1 = k"), BODY.format("count(*) FROM item WHERE n = k::int8 - 1"), BODY.format("sum(id) FROM item WHERE n + 1 = k")),
+        ("function", "ALTER FUNCTION thing RESET work_mem", "ALTER FUNCTION thing SET work_mem = '64MB'", "ALTER FUNCTION thing STABLE"),
+        ("function", "ALTER FUNCTION thing PARALLEL UNSAFE", "ALTER FUNCTION thing PARALLEL SAFE", "ALTER FUNCTION thing STRICT"),
+        ("policy", POLICY.format("n = thing(1)"), POLICY.format("n = (SELECT thing(1))"), POLICY.format("n = thing(1) OR id = 0")),
+    ],
+)  # fmt: skip
+def test_another_edit_is_not_taken_for_an_advised_definition(
+    watcher, kind, old, advised, unrelated
+):
+    watcher.run(BODY.format("k"), "CREATE POLICY thing ON item", old)
+    oid, sql = watcher.rows(
+        {
+            "view": "SELECT oid::int8, pg_get_viewdef(oid) FROM pg_class WHERE relname = 'thing'",
+            "function": "SELECT oid::int8, pg_get_functiondef(oid) FROM pg_proc WHERE proname = 'thing'",
+            "policy": "SELECT oid::int8, pg_get_expr(polqual, polrelid) FROM pg_policy WHERE polname = 'thing'",
+        }[kind]
+    )[0]  # fmt: skip
+    before = {"kind": kind, "oid": oid, "sql": sql}
+    change = {"type": "Redefine", "sql": advised, "undo": old, "before": before}
+    store_advice(watcher, LOOK_UP.format(5), "definition", change, old)
+    assert state_after(watcher, "definition", unrelated) == "pending"
+    assert state_after(watcher, "definition", advised) == "applied"
 
 
 def test_a_vacuum_is_noticed_and_a_reset_of_the_counters_is_not_one(watcher):
@@ -213,13 +260,8 @@ def test_a_setting_is_noticed_however_it_is_spelled(watcher):
     query = "SELECT * FROM item ORDER BY pad OFFSET 39990 + {}"
     watcher.run("SET work_mem = '5MB'")
     intervals(watcher, 1, query, times=1)
-    record = watcher.diagnose(query.format(1), max_indexes=0).record
-    watcher.run("DELETE FROM surgeon.recommendations")
-    watcher.rows(
-        "INSERT INTO surgeon.recommendations VALUES"
-        " (%s, 0, 'setting', 'measured', '', '', NULL, NULL, 'rules', %s, '{RESET work_mem}') RETURNING 1",
-        record.id, json.dumps({"type": "SetSetting", "name": "work_mem", "value": "32MB"}),
-    )  # fmt: skip
+    change = {"type": "SetSetting", "name": "work_mem", "value": "32MB"}
+    store_advice(watcher, query.format(1), "setting", change, "RESET work_mem")
     alter = f"ALTER ROLE postgres IN DATABASE {watcher.database}"
     another = alter.replace("postgres", "reader", 1)
     assert state_after(watcher, "setting", f"{another} SET work_mem = '32MB'") == "pending"
@@ -227,6 +269,15 @@ def test_a_setting_is_noticed_however_it_is_spelled(watcher):
     assert state_after(watcher, "setting", f"{alter} SET work_mem = 32768") == "applied"
     assert watcher.value("SHOW work_mem") == "5MB"
     assert state_after(watcher, "setting", f"{alter} RESET work_mem") == "reverted"
+
+
+def test_a_plan_cache_mode_is_noticed(watcher):
+    intervals(watcher, 1, LOOK_UP)
+    change = {"type": "SetSetting", "name": "plan_cache_mode", "value": "force_custom_plan"}
+    store_advice(watcher, LOOK_UP.format(5), "setting", change, "RESET plan_cache_mode")
+    alter = f"ALTER DATABASE {watcher.database} SET plan_cache_mode = "
+    assert state_after(watcher, "setting", f"{alter} force_generic_plan") == "pending"
+    assert state_after(watcher, "setting", f"{alter} force_custom_plan") == "applied"
 
 
 def test_checkup_does_not_call_a_confirmed_index_unused(watcher):

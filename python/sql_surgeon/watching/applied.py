@@ -40,7 +40,7 @@ def find(catalog: Catalog, change: Stored, advised_at: float) -> Applied | None:
     """Looks for a change to a table or a definition. Returns None if it is not in place."""
     if change["type"] == "Redefine":
         before = Defined(**change["before"])
-        redefine = Redefine(change["sql"], "", before, _NO_WORDS, _NO_WORDS)
+        redefine = Redefine(change["sql"], change["undo"], before, _NO_WORDS, _NO_WORDS)
         return Applied() if redefine.is_applied(catalog) else None
     if not (table := catalog.find(change["schema"], change["table"])):
         return None

@@ -8,7 +8,7 @@ _EVERYONE = ""
 
 # In rising precedence. ALTER DATABASE does not reach a session that is already open, like ours.
 _SETTINGS = f"""
-WITH tuning AS ({TUNING_SETTINGS})
+WITH tuning AS ({TUNING_SETTINGS} OR name = 'plan_cache_mode')
 SELECT role, name, value FROM (
     SELECT '', name, current_setting(name), 0 FROM tuning
     WHERE setting <> boot_val AND name <> 'jit'

@@ -1,5 +1,7 @@
 """Changing a function, a policy or a view."""
 
+import re
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -45,9 +47,22 @@ class Redefine(Change):
         return [self.undo_sql]
 
     def is_applied(self, catalog: Catalog) -> bool:
-        """Whether the object is no longer as it was. The server does not keep a text as written."""
+        """Whether the object has gained and lost at least half the words that this change would.
+
+        The texts cannot be compared whole, as the server prints a definition in its own way.
+        """
         now = Defined.now(catalog, self.before.kind, self.before.oid)
-        return now.sql not in (None, self.before.sql)  # None if it was dropped
+        if now.sql in (None, self.before.sql):  # None if it was dropped
+            return False
+        before, after, new, old = map(_words, (self.before.sql, now.sql, self.sql, self.undo_sql))
+        to_gain, to_lose = new - old, (old - new) & before  # a default is not printed
+        done = (to_gain & (after - before)) + (to_lose & (before - after))
+        return 2 * done.total() >= (to_gain + to_lose).total()
 
     def definition(self) -> dict[str, Any]:
-        return {"sql": self.sql, "before": self.before._asdict()}
+        return {"sql": self.sql, "undo": self.undo_sql, "before": self.before._asdict()}
+
+
+def _words(sql: str | None) -> Counter[str]:
+    """Counts the words and numbers of a definition, with those in a function's quoted body."""
+    return Counter(re.findall(r"\w+", (sql or "").lower()))
