@@ -79,6 +79,21 @@ def test_waits_for_the_disk_in_a_pasted_plan(reader):
     assert "10 MB" in finding.problem
 
 
+def test_rows_of_a_parallel_plan_are_not_miscounted(reader):
+    """EXPLAIN gives a rounded mean for each process, and each builds the whole hash table."""
+    plan = """
+Gather  (cost=1.00..900.00 rows=20 width=8) (actual time=1.0..100.0 rows=20 loops=1)
+  ->  Hash Join  (cost=1.00..800.00 rows=8 width=8) (actual time=1.0..99.0 rows=7 loops=3)
+        Hash Cond: (o.customer_id = c.id)
+        ->  Parallel Seq Scan on orders o  (cost=0.00..600.00 rows=166667 width=8) (actual time=0.1..50.0 rows=133333 loops=3)
+        ->  Hash  (cost=1.00..1.00 rows=1 width=4) (actual time=0.1..0.1 rows=1 loops=3)
+              ->  Function Scan on c  (cost=0.00..1.00 rows=1 width=4) (actual time=0.1..0.1 rows=1 loops=3)
+"""
+    findings = reader.analyze_plan(plan).findings
+    assert "reads about 400,000 rows" in findings["sequential_scan"].problem
+    assert "matches about 400,000 rows with 1 to" in findings["wasted_work"].problem
+
+
 def test_a_query_that_does_not_finish_is_explained_by_a_sample(reader):
     query = (
         "SELECT count(*) FROM purchase a JOIN purchase b ON a.amount < b.amount"

@@ -99,7 +99,7 @@ def _described(case: Case, steps: list[Step]) -> tuple[str, str]:
     first, family = steps[0][0], family_of(steps[0][0])
     if len(steps) == 1:
         return Scan(steps[0], case.access(first)).label, work_of(case, steps[0])
-    most = rows_in_words(case, max(sum(map(case.flow.taken, step)) for step in steps))
+    most = rows_in_words(case, first, max(sum(map(case.flow.taken, step)) for step in steps))
     names = listed(with_condition(s[0]) if s[0].type in JOINS else s[0].label for s in steps[:2])
     alike = all(family_of(step[0]) == family for step in steps)
     noun, verb = (family.noun, family.verb) if alike else ("step", "handle")
@@ -120,7 +120,7 @@ def _against_waste(case: Case, dropping: Node, steps: list[Step]) -> str:
         return "LIMIT drops those rows at the end: pick the rows first, and do the rest for them."
     if len(steps) == 1 and dropping in steps[0]:
         return _cure(dropping)
-    kept = rows_in_words(case, case.flow.given[dropping])
+    kept = rows_in_words(case, dropping, case.flow.given[dropping])
     return f"{with_condition(dropping)} keeps only {kept}. {_cure(dropping)}"
 
 

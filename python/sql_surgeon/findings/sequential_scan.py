@@ -7,9 +7,10 @@ from functools import cache
 from sql_surgeon.findings.case import Case, Scan
 from sql_surgeon.findings.cures import index_cure, indexes_for, join_tests
 from sql_surgeon.findings.hidden_index import hidden_column
+from sql_surgeon.findings.steps import rows_in_words
 from sql_surgeon.plan.tree import JOIN_CONDITIONS, JOINS, RELAYS, Node
 from sql_surgeon.record import Finding
-from sql_surgeon.units import clipped, counted
+from sql_surgeon.units import clipped
 
 _FEWEST_ROWS = 1000
 _MOST_KEPT = 0.2
@@ -23,7 +24,7 @@ def detect(case: Case) -> Iterator[Finding]:
         read, kept = _rows(case, scan)
         if read < _FEWEST_ROWS or hidden_column(scan):
             continue
-        reads = f"reads {'' if case.plan.ran else 'about '}{counted(read, 'row')}"
+        reads = f"reads {rows_in_words(case, scan.first, read)}"
         # A scan's rows are rounded for each loop, so a few in all can show as none.
         keeps = "few" if not kept and scan.first.loops > 1 else f"{round(kept):,}"
         join = readers.get(scan.first)

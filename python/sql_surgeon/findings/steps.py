@@ -66,7 +66,10 @@ def family_of(node: Node) -> Family:
     return next((family for family in _FAMILIES if node.type in family.types), _OTHER)
 
 
-def rows_in_words(case: Case, count: float) -> str:
+def rows_in_words(case: Case, node: Node, count: float) -> str:
+    """A count of a node's rows, marked "about" unless it is exact."""
+    if node.processes > 1:  # EXPLAIN rounds the mean of the processes
+        return f"about {counted(float(f'{count:.4g}'), 'row')}"
     return f"{'' if case.plan.ran else 'about '}{counted(count, 'row')}"
 
 
@@ -74,11 +77,11 @@ def work_of(case: Case, nodes: Sequence[Node]) -> str:
     """What one node does, or the scans of one table's partitions."""
     node, flow = nodes[0], case.flow
     taken, given = sum(map(flow.taken, nodes)), sum(flow.given[each] for each in nodes)
-    rows, fewer = rows_in_words(case, taken), round(given) < round(taken)
+    rows, fewer = rows_in_words(case, node, taken), round(given) < round(taken)
     if node.type in JOINS and len(node.inputs) == 2:
-        outer, inner = (flow.given[source] for source in node.inputs)
+        outer, inner = (flow.given[side] / _copies(node, side) for side in node.inputs)
         work = (
-            f"matches {rows_in_words(case, outer)} with {inner:,.0f} to give {given:,.0f}"
+            f"matches {rows_in_words(case, node, outer)} with {inner:,.0f} to give {given:,.0f}"
             f"{_quoted(node, ' ({})', *JOIN_CONDITIONS)}"
         )
     elif node.type in SORTS:
@@ -107,6 +110,13 @@ def work_of(case: Case, nodes: Sequence[Node]) -> str:
         return work
     costly = [e for e in costly_expressions(case, node) if clipped(e.readable, 40)[:30] not in work]
     return f"{work}, and works out {named(costly)}" if costly else work
+
+
+def _copies(join: Node, side: Node) -> float:
+    """How many processes made the same rows of a join's input, rather than a part of them each."""
+    divided = [node for node in join.walk() if node.fields.get("Parallel Aware")]
+    is_copied = divided and join.type != "Nested Loop" and not any(map(side.encloses, divided))
+    return side.processes if is_copied else 1
 
 
 def thrown_away(case: Case, wasted: float) -> str:
