@@ -1,6 +1,8 @@
 """sql-surgeon diagnose and workload, with the extension and without."""
 
 import json
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -66,6 +68,14 @@ def test_text_from_standard_input(hosted):
     assert f"{FIX};" in printed.splitlines()
     assert "Index (sampled)" in printed
     assert "\x1b" not in printed
+
+
+def test_a_setting_that_a_note_suggests_is_given_as_a_flag_that_works(hosted):
+    query = "SELECT * FROM purchase WHERE customer_id = $1 AND remark <> $2"
+    printed = command(hosted, "diagnose", "-c", query).stdout
+    [flags] = re.findall("From the command line: (.*)", printed)
+    again = command(hosted, "diagnose", "-c", query, *shlex.split(flags)).stdout
+    assert "The query took" in again
 
 
 def test_a_page_from_a_windows_file(reader, tmp_path):

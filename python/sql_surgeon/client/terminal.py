@@ -1,6 +1,7 @@
 """A diagnosis and tables of figures, for a terminal."""
 
 import re
+import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
@@ -15,8 +16,10 @@ from sql_surgeon.record import Benchmark
 from sql_surgeon.report.html.markup import Document
 from sql_surgeon.report.html.verdict import headline
 from sql_surgeon.report.sentences import benchmark_text, conclusion_text
+from sql_surgeon.settings import DEFINITIONS
 
 _PROSE_WIDTH, _TABLE_WIDTH = 100, 1000
+_SETTING = re.compile(r'\{"(\w+)": (?:"([^"]+)"|([^{}]+))\}')
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -70,6 +73,17 @@ def show_diagnosis(document: Document, file: IO[str]) -> None:
     for note in document["notes"]:
         heading("Note")
         say(note, indent=2)
+        if flags := _as_flags(note):
+            say(f"From the command line: {flags}", indent=2)
+
+
+def _as_flags(note: str) -> str:
+    """The settings that a note gives as JSON, for a call in SQL, as this program takes them."""
+    return " ".join(
+        "--set " + shlex.quote(f"{name}={text or other}")
+        for name, text, other in _SETTING.findall(note)
+        if name in DEFINITIONS
+    )
 
 
 def show_table(rows: Sequence[Mapping[str, Any]]) -> None:
