@@ -53,7 +53,7 @@ def test_no_advised_index_makes_another_redundant(owner):
         "rows": "SELECT * FROM purchase WHERE store = 7 ORDER BY placed_at LIMIT 5",
         "sum": ("SELECT sum(amount) FROM purchase WHERE store = 7", 5),
     }
-    result = advise_on(owner, queries, max_index_mb=100)
+    result = advise_on(owner, queries, max_index_mb=100, execute=False)  # no timing weighs them
     result.apply()
     assert all(
         row.indexes and row.cost_after < row.cost_before for row in statements(result).values()
