@@ -10,7 +10,6 @@ from sql_surgeon.indexes.existing import widened
 from sql_surgeon.indexes.inlining import inlined_calls
 from sql_surgeon.indexes.kinds import KINDS
 from sql_surgeon.indexes.need import Need
-from sql_surgeon.indexes.reuse import bound_values
 from sql_surgeon.plan.cardinality import Cardinalities
 from sql_surgeon.plan.predicates import Predicate
 from sql_surgeon.text.expression import Expression
@@ -51,7 +50,6 @@ def needs(session: Session, baseline: Baseline, counts: Cardinalities) -> Iterat
             access, filters, joins, tuple(filter(None, orders)), distances, counts, session.catalog,
             calls=calls,
             query=baseline.query,
-            bound=bound_values(baseline.query),
             reads_only=not locks and access.alias not in written,
         )  # fmt: skip
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from sql_surgeon.database.catalog import Catalog, OperatorClass
 from sql_surgeon.database.schema import Column, Key, Shape, Table
-from sql_surgeon.indexes.reuse import is_reusable
+from sql_surgeon.indexes.reuse import bound_values, is_reusable
 from sql_surgeon.indexes.sizes import estimated_bytes
 from sql_surgeon.plan.access import Access, Order
 from sql_surgeon.plan.cardinality import Cardinalities
@@ -34,7 +34,6 @@ class Need:
     catalog: Catalog
     calls: Mapping[str, str]  # of the functions that the plan has inlined, by their bodies
     query: Query
-    bound: frozenset[str]  # the values in the plan that came from parameters
     reads_only: bool  # so an index-only scan is possible
 
     @property
@@ -66,7 +65,7 @@ class Need:
         return self.table.columns.get(test.column or "")
 
     def is_reusable(self, key: Key) -> bool:
-        return is_reusable(key.expression, self.table, self.bound)
+        return is_reusable(key.expression, self.table, bound_values(self.query))
 
     def operator_classes(self, method: str, test: Predicate) -> list[OperatorClass]:
         """The classes that have the test's operator for its key's type, the default first."""

@@ -20,7 +20,6 @@ _FEWEST_ROWS, _MOST_ROWS = 1000, 4000
 _SEARCHES = 10
 _RUNS = 2
 _BY_INDEX = {"enable_sort": "off"}  # on so few rows the planner may prefer to sort
-_SIZE = "SELECT pg_relation_size($1::regclass) AS bytes"
 
 
 class Recall(NamedTuple):
@@ -55,7 +54,7 @@ def recall_on_sample(
         forced = Query(sql, settings={**search.settings, **_BY_INDEX})
         found = session.fetch(sql, seconds, forced.settings) or []
         after = clock(partial(explain, session, forced, TIME), seconds, _RUNS)
-        size = session.db.query(_SIZE, f"pg_temp.{identifier(name)}")[0]["bytes"]
+        size = sandbox.index_bytes(name)
         rows = max(1, round(min(table.rows, sandbox.rows)))
     share, size = _share_found(exact, found), size * table.rows / rows
     return Recall(rows, share, before.ms / _SEARCHES, after.ms / _SEARCHES, size)

@@ -5,6 +5,7 @@ abs(price - 500), CASE WHEN owner_id = 42 THEN 0 ELSE 1 END   ->   only this cal
 """
 
 from collections.abc import Set
+from functools import lru_cache
 
 from sql_surgeon.database.schema import Table
 from sql_surgeon.plan.predicates import RANGES
@@ -105,12 +106,17 @@ def _is_broken_rule(condition: Expression) -> bool:
 def bound_values(query: Query) -> frozenset[str]:
     """The values of a query's parameters, less those that it also has in its text."""
     given = frozenset(value for value in query.values or () if value is not None)
-    return given - _literals(Expression.parse(query.sql)) if given else given
+    return given - _written_literals(query.sql) if given else given
 
 
 def literals_stay(condition: Expression, query: Query) -> bool:
     """Whether a plan's condition has its constants from the query's text, and not a parameter."""
-    return not query.types or _literals(condition) <= _literals(Expression.parse(query.sql))
+    return not query.types or _literals(condition) <= _written_literals(query.sql)
+
+
+@lru_cache(maxsize=1)  # it is asked again for each condition of one query
+def _written_literals(sql: str) -> frozenset[str]:
+    return frozenset(_literals(Expression.parse(sql)))
 
 
 def _literals(expression: Expression) -> set[str]:

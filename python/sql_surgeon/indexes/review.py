@@ -20,7 +20,6 @@ _RUNS = 3
 _SHARE_OF_SEARCH = 0.3
 _DATA_EXCEPTION = "22"
 _UNSUITABLE = (*UNBUILDABLE, LIMIT_EXCEEDED)
-_SIZE = "SELECT pg_relation_size($1::regclass) AS bytes"
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ def _try_on_sample(sandbox: Sandbox, index: Index, clock: Clock) -> Rejection | 
     rows = min(table.rows, sandbox.rows)
     if after.ms > before.ms and rows >= PROBE_ROWS:
         return Rejection(note("index_no_faster", index=index), index.__eq__)
-    size = session.db.query(_SIZE, f"pg_temp.{identifier(name)}")[0]["bytes"]
+    size = sandbox.index_bytes(name)
     return Confirmation(round(rows), before.ms, after.ms, size * table.rows / max(1, rows))
 
 

@@ -19,7 +19,6 @@ BRIN_RANGE_PAGES = 128
 _LARGE_TABLE_ROWS = 1_000_000
 _LONG_WALK = 100  # rows passed over in one run of a scan; fewer say little of where matches lie
 _POSTINGS_READ = 0.003  # of a table's rows, by a GIN or GiST scan on top of its matches
-_POSTING = 0.5  # of an index entry's work, as posting lists are packed. Measured at 0.2 to 0.5
 
 
 @dataclass(frozen=True)
@@ -263,7 +262,7 @@ class ScanWork:
             # Each trigram of a pattern has a list of at least the rows that match the pattern.
             patterns = filter(_is_pattern, lookups + implied)
             listed = sum(self._counts.share(access, [p]) * _trigrams(p) for p in patterns)
-            return found + leaf.rows * (_POSTINGS_READ + listed * _POSTING)
+            return found + leaf.rows * (_POSTINGS_READ + listed * fitted.POSTING)
         bounding = _bounding(lookups, shape, access)
         share = self._counts.share
         unbounded = share(access, lookups) / max(share(access, bounding), 1e-300)

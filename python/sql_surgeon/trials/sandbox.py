@@ -18,6 +18,7 @@ from sql_surgeon.trials.session import Session
 from sql_surgeon.units import counted
 
 _TEMP_NAMES = "SELECT relname FROM pg_class WHERE relnamespace = pg_my_temp_schema()"
+_SIZE = "SELECT pg_relation_size($1::regclass) AS bytes"
 _RELATIONS_NAMED = """
 SELECT DISTINCT relname FROM pg_class
 WHERE relname = ANY (ARRAY(SELECT json_array_elements_text($1::json)::name))
@@ -67,6 +68,9 @@ class Sandbox:
 
     def free_name(self, stem: str) -> str:
         return free_name(stem, "", self._taken)
+
+    def index_bytes(self, name: str) -> float:
+        return float(self.session.db.query(_SIZE, qualified("pg_temp", name))[0]["bytes"])
 
     @property
     def tables(self) -> list[Table]:

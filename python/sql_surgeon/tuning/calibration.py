@@ -14,6 +14,7 @@ OPERATOR_NS = 18
 PATTERN_NS = 70
 INDEX_DESCENT_NS = 900
 INDEX_ENTRY_NS = 70
+POSTING = 0.5  # of an index entry's work, as GIN packs its lists. Measured at 0.2 to 0.5
 BITMAP_ENTRY_NS = 45
 FETCHED_ROW_NS = 70
 FETCHED_PAGE_NS = 600
