@@ -142,7 +142,10 @@ def test_a_strict_function_still_gives_null_for_null(desk):
     assert desk.tuples("SELECT band(NULL), band(1), band(9)") == [(None, 1, 2)]
 
 
-def test_an_sql_function_gets_a_plan_that_can_use_its_new_index(desk):
+@pytest.mark.parametrize("on_copies", [False, True])
+def test_an_sql_function_gets_a_plan_that_can_use_its_new_index(desk, on_copies):
+    if on_copies:
+        desk.run("DROP EXTENSION IF EXISTS hypopg")
     desk.run(
         "CREATE FUNCTION title_of(team int, wanted text) RETURNS text LANGUAGE sql STABLE AS"
         " 'SELECT sum(id)::text FROM ticket WHERE team >= 0 AND (wanted IS NULL OR title = wanted)'"

@@ -50,8 +50,10 @@ def _loss(evaluator: Evaluator, statement: NestedStatement, advice: Advice) -> N
         return None
     generic = planned(evaluator.session, replace(baseline.query, values=None))
     if fix:
-        with_values = evaluator.evaluate(Statement(baseline), AS_GIVEN, fix)
-        without_values = evaluator.evaluate(Statement(generic), AS_GIVEN, fix)
+        on_copies = advice.best is not None and advice.best.site.evidence == "sampled"
+        with evaluator.site(Statement(baseline), fix, on_copies=on_copies) as site:
+            with_values = evaluator.evaluate(Statement(baseline), AS_GIVEN, fix, site)
+            without_values = evaluator.evaluate(Statement(generic), AS_GIVEN, fix, site)
         if _searched(with_values) - _searched(without_values):
             return note("generic_misses_index")
     if is_slower and shape(generic.plan) != shape(baseline.plan):
