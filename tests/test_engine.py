@@ -271,3 +271,25 @@ def test_an_index_that_repeats_the_primary_key_must_save_more(reader):
         on_other = index(search, "purchase", "amount", include=("store",))
         objective = Objective(1e12, 1e12, set(), lambda _: 0, calls_are_known=False)
         assert objective.space(frozenset([on_key])) > objective.space(frozenset([on_other])) + 0.1
+
+
+def test_an_array_of_keys_is_forecast_by_its_length(blank):
+    """The planner takes any ARRAY(SELECT ...) for ten elements, and a write is not run to see."""
+    blank.table("account", "i AS id, (i % 1000 = 0)::int AS kind, 0::int8 AS total", 5000)
+    blank.table("entry", "1 + i * 7919 % 5000 AS account_id, i % 100 AS amount", 100_000)
+    blank.run("ALTER TABLE account ADD PRIMARY KEY (id)", "CREATE INDEX ON entry (account_id)")
+    update = (
+        "UPDATE account a SET total = s.total FROM (SELECT account_id, sum(amount) AS total"
+        " FROM entry GROUP BY 1) s WHERE s.account_id = a.id AND a.kind = {}"
+    )
+    options = {"max_indexes": 0, "other_values": 0}
+    assert not blank.diagnose(update.format(0), **options).of("rewrite")
+    assert blank.diagnose(update.format(1), **options).of("rewrite")
+
+
+def test_an_index_under_a_subquery_is_not_said_to_stop_early(reader):
+    query = "SELECT ARRAY(SELECT remark FROM purchase WHERE amount = 7)"
+    reader.run("SET enable_bitmapscan = off")
+    assert "Finds the matching rows" in reader.diagnose(query, other_values=0).text("index")
+    latest = "SELECT * FROM purchase ORDER BY placed_at LIMIT 3"
+    assert "stops early" in reader.diagnose(latest).text("index")

@@ -17,6 +17,7 @@ from sql_surgeon.plan.tree import (
     JOIN_CONDITIONS,
     JOINS,
     LOOKUPS,
+    REFERENCE,
     RELAYS,
     TABLE_SCANS,
     Node,
@@ -30,6 +31,7 @@ FEWEST_ROWS = 0.3  # stands for a count of zero, which would wipe out every prod
 _HIGHEST_FLOOR = 100
 _FEWEST_HEDGED, _EACH_FILTER, _HIGHEST_HEDGE = 3, 2.5, 5000
 _DEFAULT_DISTINCT = 200
+_ARRAY_LENGTH = 10  # what the planner assumes of an array that it cannot see
 _RANGE_SHARE, _OTHER_SHARE, _SUBPLAN_SHARE = 1 / 3, 0.05, 0.5
 _CONTAINED_SHARE = 0.002  # between the planner's figures for a join by @> and by &&
 _AGGREGATES = ("min", "max", "sum", "avg", "count")
@@ -88,6 +90,8 @@ class Cardinalities:
             self._observe_computed_join(node)
         for node in plan.nodes:
             self._observe(node)
+        self._array_lengths: dict[Expression | None, float] = {}  # by the key that is looked up
+        self._array_lengths.update(self._long_arrays(plan))
         for group in sorted(self._known, key=len):
             guess = max(self._product(group), 1e-9)
             self._corrections.append((group, self._known[group].rows(guess) / guess))
@@ -158,6 +162,25 @@ class Cardinalities:
                 for partner in partners & self.accesses.by_alias.keys():
                     pair = frozenset([access, self.accesses.by_alias[partner]])
                     yield pair, max(1, prod(map(self.distinct, own)) / max(1, access.table.rows))
+
+    def _long_arrays(self, plan: Plan) -> Iterator[tuple[Expression | None, float]]:
+        """Yields each key in `key = ANY (ARRAY(SELECT ...))`, and the length of its array."""
+        init_plans = {
+            reference: node
+            for node in plan.nodes
+            if node.role == "InitPlan"
+            for reference in REFERENCE.findall(node.text("Subplan Name"))
+        }
+        for test in (test for access in self.accesses for test in access.filters if test.listed):
+            for node in filter(None, map(init_plans.get, REFERENCE.findall(test.expression.text))):
+                group = None if node.loops else self.group(node)
+                if (length := self._product(group) if group else node.rows) > _ARRAY_LENGTH:
+                    yield test.key, length
+
+    @property
+    def has_underrated_array(self) -> bool:
+        """Whether an array is over ten times as long as the planner assumes."""
+        return any(length > 10 * _ARRAY_LENGTH for length in self._array_lengths.values())
 
     def rows(self, group: Group) -> float:
         """The rows of the inner join of these accesses, with their filters applied."""
@@ -234,7 +257,10 @@ class Cardinalities:
             return min(1, sum(prod(self._guess(access, p) for p in arm) for arm in predicate.arms))
         if predicate.operator == "=":
             values = self.distinct(ColumnRef(access.alias, predicate.column or ""))
-            return min(1, (10 if predicate.listed else 1) / values)
+            wanted = (
+                self._array_lengths.get(predicate.key, _ARRAY_LENGTH) if predicate.listed else 1
+            )
+            return min(1, wanted / values)
         if predicate.is_range:
             return _RANGE_SHARE
         if predicate.operator in ("@>", "<@", "&&") and len(predicate.expression.aliases) > 1:

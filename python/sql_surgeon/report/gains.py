@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from sql_surgeon.indexes.review import Confirmation
+from sql_surgeon.plan.tree import Node
 from sql_surgeon.report.advice import Advised, advised_index
 from sql_surgeon.report.notes import phrase, sentence
 from sql_surgeon.text.quoting import identifier
@@ -92,15 +93,23 @@ def _credit(source: str) -> str:
     return "Proposed by the model." if source == "model" else ""
 
 
+def _is_cut_short(scan: Node) -> bool:
+    """Whether a LIMIT or a window of the scan's own subquery stops it."""
+    for node in (scan, *scan.ancestors()):
+        if node.type in ("Limit", "WindowAgg"):
+            return scan.type != "Bitmap Index Scan" and scan.may_stop_early
+        if node.role in ("InitPlan", "SubPlan"):
+            break
+    return False
+
+
 def _use(index: Index, evaluation: Evaluation) -> str:
     scans = [n for n in evaluation.plan.nodes if evaluation.index_names.get(n.index or "") == index]
     lookups = [condition for scan in scans for condition in scan.conditions("Index Cond")]
     table = index.table.label
     if any(len(lookup.aliases) > 1 for lookup in lookups):
         use = f"Looks up just the rows of {table} that the join needs"
-    elif index.shape.method in ("btree", "gist") and any(
-        s.type != "Bitmap Index Scan" and s.may_stop_early for s in scans
-    ):
+    elif index.shape.method in ("btree", "gist") and any(map(_is_cut_short, scans)):
         use = f"Reads {table} in the wanted order, and stops early"
     elif lookups or index.shape.where or index.shape.method != "btree":
         use = f"Finds the matching rows of {table} directly"

@@ -218,7 +218,7 @@ class Evaluator:
             before, cost_before = untuned.ms, untuned.plan.cost
             faster = ms / _call_ms(untuned.running_ms, untuned.baseline.plan, 0)
             cheaper = (plan.cost + _LEAST_COST) / (cost_before + _LEAST_COST)
-            weight = _planner_weight(used)
+            weight = _planner_weight(used, self.counts(baseline))
             ms = before * faster ** (1 - weight) * cheaper**weight
         elif site is not self.real_tables:
             ms = before = self._evaluated(statement, values, NO_CHANGE, self.real_tables).ms
@@ -304,7 +304,9 @@ def _call_ms(running_ms: float, plan: Plan, new_indexes: int) -> float:
     return running_ms + planning + fitted.ROUND_TRIP_MS
 
 
-def _planner_weight(proposal: Proposal) -> float:
+def _planner_weight(proposal: Proposal, counts: Cardinalities) -> float:
+    if counts.has_underrated_array and proposal.rewrite:
+        return 0  # the rewrite's cost is that of ten elements
     # The stand-in for a GIN costs the planner nothing to search, and the real index does.
     on_a_guess = any(
         i.shape.has_expression or i.is_underrated or i.shape.method == "gin"
