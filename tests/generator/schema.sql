@@ -1,6 +1,10 @@
 CREATE EXTENSION citext;
 CREATE EXTENSION IF NOT EXISTS pg_trgm;
-CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+DO $$ BEGIN
+    CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+EXCEPTION WHEN feature_not_supported THEN  -- a server without ICU has no such collation
+    CREATE COLLATION caseless FROM "POSIX";
+END $$;
 CREATE TYPE pair AS (x int, y int);
 CREATE DOMAIN quantity AS smallint;
 
