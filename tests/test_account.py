@@ -94,6 +94,18 @@ Gather  (cost=1.00..900.00 rows=20 width=8) (actual time=1.0..100.0 rows=20 loop
     assert "matches about 400,000 rows with 1 to" in findings["wasted_work"].problem
 
 
+def test_the_start_of_workers_comes_after_the_scan_that_needs_them(reader):
+    plan = """
+Gather  (cost=1.00..900.00 rows=20 width=8) (actual time=1.0..100.0 rows=18 loops=1)
+  ->  Parallel Seq Scan on orders  (cost=0.00..600.00 rows=8 width=8) (actual time=0.1..40.0 rows=6 loops=3)
+        Filter: (customer_id = 7)
+        Rows Removed by Filter: 133327
+"""
+    first, last = reader.analyze_plan(plan).of("issue")
+    assert first.message.startswith("Seq Scan")
+    assert last.message.startswith("Gather, 60%")
+
+
 def test_a_query_that_does_not_finish_is_explained_by_a_sample(reader):
     query = (
         "SELECT count(*) FROM purchase a JOIN purchase b ON a.amount < b.amount"

@@ -26,7 +26,7 @@ from sql_surgeon.findings import (
 )
 from sql_surgeon.findings.case import Case, Issue
 from sql_surgeon.findings.steps import thrown_away
-from sql_surgeon.plan.tree import FAST_MS, Node
+from sql_surgeon.plan.tree import FAST_MS, GATHERS, Node
 from sql_surgeon.record import Finding
 
 DETECTORS = (
@@ -73,6 +73,9 @@ def identify_issues(case: Case, probed: Sequence[Finding] = ()) -> tuple[Finding
 
 
 def _rank(finding: Finding) -> float:
+    """Orders findings by their share, with the start of parallel workers after what needs them."""
+    if finding.kind == remainder.NEEDED_WORK and finding.node in GATHERS:
+        return 1
     return -1 if finding.share is None else -round(finding.share, 2)
 
 
