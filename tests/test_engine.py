@@ -293,3 +293,11 @@ def test_an_index_under_a_subquery_is_not_said_to_stop_early(reader):
     assert "Finds the matching rows" in reader.diagnose(query, other_values=0).text("index")
     latest = "SELECT * FROM purchase ORDER BY placed_at LIMIT 3"
     assert "stops early" in reader.diagnose(latest).text("index")
+
+
+def test_no_index_copies_its_table_to_save_a_millisecond(blank):
+    columns = "i AS id, i * 7919 % 100000 AS total, i % 7 AS a, i % 9 AS b, now() AS at, md5(i::text) AS note"
+    blank.table("sale", columns, 200_000)
+    blank.run("ALTER TABLE sale ADD PRIMARY KEY (id)")
+    result = blank.diagnose("SELECT * FROM sale WHERE total > 99700", execute=False)
+    assert result.indexes == ["sale (total)"]

@@ -39,6 +39,11 @@ class Index:
         columns = frozenset(key.column for key in self.shape.keys)
         return bool(self.shape.include) and columns in self.table.unique_keys
 
+    @property
+    def copies_its_table(self) -> bool:
+        """Whether its INCLUDE columns make it nearly a second copy of a wide table."""
+        return len(self.shape.include) > 2 and self.bytes > 0.75 * self.table.bytes
+
 
 Indexes = frozenset[Index]
 NamedIndexes = dict[str, Index]  # by the name that a plan has for each

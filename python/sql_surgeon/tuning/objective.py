@@ -103,8 +103,13 @@ class Objective:
 
 
 def _noticed_ms(evaluation: Evaluation) -> float:
-    """The time to score: less a negligible part, for a tried fix that needs no new index."""
+    """The time to score: less a negligible part, for a tried fix that needs no new index.
+
+    A copy of a table gets no credit for saving that part.
+    """
     proposal, ms = evaluation.proposal, evaluation.ms
+    if any(index.copies_its_table for index in proposal.indexes):
+        return ms + fitted.NEGLIGIBLE_MS
     if not proposal or proposal.indexes or not (evaluation.benchmark or proposal.needs_copies):
         return ms
     negligible = min(fitted.NEGLIGIBLE_SHARE * (evaluation.ms_before - ms), fitted.NEGLIGIBLE_MS)
