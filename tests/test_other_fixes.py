@@ -51,7 +51,7 @@ def test_where_an_index_alone_will_do_the_query_stays(reader):
 
 
 def test_rules_compose(reader):
-    query = "WITH c AS MATERIALIZED (SELECT * FROM customer) SELECT name FROM c WHERE id + 1 = 8"
+    query = "WITH c AS MATERIALIZED (SELECT * FROM purchase) SELECT store FROM c WHERE id + 1 = 8"
     sql = rewrite_of(reader.diagnose(query)).sql
     assert "Seq Scan" not in reader.scans(sql)
     assert reader.tuples(sql) == reader.tuples(query)
