@@ -59,6 +59,21 @@ def test_counter_example(lab, rule, query):
     assert rewritten(lab, rule, query) is None
 
 
+@pytest.mark.parametrize("members", ["1, 4", "4, 1", "2, 4", "3"])
+def test_a_path_may_have_other_nodes_between_the_wanted_ones(lab, members):
+    query = f"""WITH RECURSIVE tree AS (
+        SELECT id, ARRAY[id] AS path FROM node WHERE parent IS NULL
+        UNION ALL SELECT node.id, path || node.id FROM tree JOIN node ON node.parent = tree.id)
+        SELECT id FROM tree WHERE path @> ARRAY[{members}]"""
+    with lab.connection.transaction(force_rollback=True):
+        lab.run(
+            "CREATE TABLE node (id int PRIMARY KEY, parent int)",
+            "INSERT INTO node SELECT i, nullif(i - 1, 0) FROM generate_series(1, 5) i",
+        )
+        sql, _ = rewritten(lab, "ancestors_first", query)
+        assert sorted(lab.tuples(sql)) == sorted(lab.tuples(query)) != []
+
+
 def test_a_midnight_that_comes_twice_is_no_bound(lab):
     query = "SELECT id FROM c WHERE zoned::date = '2024-11-03'"
     lab.run("SET timezone = 'America/Havana'")

@@ -51,8 +51,10 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     name = subject.fresh("ancestors")
     above = [f"{own.sql} IN (SELECT id FROM {name})" for own in (root, child)]
     if column.type.category == "A":
-        wanted = f"{child.sql} = {_member(subject, node, child)}"
-        above[1] = f"({above[1]} OR {test(_path_so_far(subject, walk, column, descent))})"
+        # Of several members, one must do: the others may lie anywhere below it.
+        member, path = _member(subject, node, child), _path_so_far(subject, walk, column, descent)
+        wanted = f"{child.sql} = {member}"
+        above[1] = f"({above[1]} OR {member} = ANY ({path.sql}))"
     else:
         wanted = test(_from_each_node(walk, column, descent))
     rows = f"SELECT {child.sql}, {parent.sql} FROM {subject.item(child.source)}"
@@ -164,7 +166,7 @@ def _elements(subject: Subject, node: exp.Expr) -> Iterator[Reference]:
 
 
 def _member(subject: Subject, test: exp.Expr, child: Reference) -> str:
-    """The value in `value = ANY (path)` or `path @> ARRAY[value]`."""
+    """The value in `value = ANY (path)` or `path @> ARRAY[value, ...]`."""
     if isinstance(test, exp.ArrayContainsAll):
         array = test.expression
         require(isinstance(bare(test.this), exp.Column) and isinstance(array, exp.Array))
