@@ -47,13 +47,14 @@ def test_two_indexes_are_merged_into_one(owner):
     ]
 
 
+@pytest.mark.needs("hypopg")  # on copies, a timing decides which indexes stay
 def test_no_advised_index_makes_another_redundant(owner):
     queries = {
         "count": ("SELECT count(*) FROM purchase WHERE store = 7", 20),
         "rows": "SELECT * FROM purchase WHERE store = 7 ORDER BY placed_at LIMIT 5",
         "sum": ("SELECT sum(amount) FROM purchase WHERE store = 7", 5),
     }
-    result = advise_on(owner, queries, max_index_mb=100, execute=False)  # no timing weighs them
+    result = advise_on(owner, queries, max_index_mb=100, execute=False)
     result.apply()
     assert all(
         row.indexes and row.cost_after < row.cost_before for row in statements(result).values()
