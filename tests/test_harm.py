@@ -157,3 +157,14 @@ def test_a_superuser_plans_no_neighbour_that_could_run_anothers_function(dba):
     result = dba.diagnose("SELECT * FROM purchase WHERE customer_id = 77")
     assert "neighbours_skipped" in result.codes
     assert "ran" not in dba.notices
+
+
+@pytest.mark.needs("hypopg")
+def test_a_copy_of_the_table_that_does_not_pay_hides_no_plain_index(desk):
+    desk.run(
+        "CREATE TABLE note AS SELECT tenant, state, changed, md5, 1 AS a, 2 AS b FROM ticket LIMIT 40000",
+        "CREATE INDEX ON note (tenant)",
+        "VACUUM ANALYZE note",
+    )
+    query = TAB.format("'open'").replace("ticket", "note")
+    assert desk.diagnose(query, execute=False).indexes == ["note (tenant, state, changed DESC)"]

@@ -43,10 +43,12 @@ class IndexSearch:
         narrow = frozenset(i for i in self._pool if i.is_narrow)  # quick, in case time runs out
         # The planner prefers a partial index, which may serve only the values that were given.
         whole = frozenset(index for index in self._pool if not index.shape.where)
+        # It prefers a copy of the table too, which may be dropped before a plain index is tried.
+        lean = frozenset(index for index in whole if not index.copies_its_table)
         # The planner cannot tell a GiST that a B-tree stands in for from that B-tree.
         gists = frozenset(index for index in self._pool if index.shape.method == "gist")
         try:
-            for offer in (narrow, self._pool, whole, gists):
+            for offer in (narrow, self._pool, whole, lean, gists):
                 self._descend(self._offer(offer))
             while (best := self.ranked()[0]) is not self._explore(best):
                 pass
