@@ -14,7 +14,7 @@ from sql_surgeon.text.quoting import identifier
 from sql_surgeon.trials.baseline import Baseline
 from sql_surgeon.trials.query import Query, explain
 from sql_surgeon.trials.session import Session
-from sql_surgeon.trials.walks import late_matches, walked_keys
+from sql_surgeon.trials.walks import FEWEST_MATCHES, late_matches, walked_keys
 
 SAMPLE_ROWS = 10_000
 _ROWS_DRAWN, _ROWS_DRAWN_FROM = 3000, 100_000  # the pages of a small sample would be too few
@@ -99,6 +99,7 @@ class _Counter:
         self._baseline = baseline
         self._until = session.elapsed + session.settings.search_timeout * _SHARE_OF_SEARCH
         self._parts: dict[Access, float] = {}
+        self._hits: dict[tuple[Access, Counted], int] = {}
         self._accesses = [a for a in baseline.accesses if a.table.kind != "f" and a.rows]
 
     def samples(self) -> Samples:
@@ -120,6 +121,7 @@ class _Counter:
         counts = self._count(access, list(tests.values()))
         shares = {}
         for (key, test), count in zip(tests.items(), counts, strict=True):
+            self._hits[access, key] = count.hits if count else 0
             guess = (
                 None if count and count.hits >= _TRUSTED_HITS else self._planner_rows(access, test)
             )
@@ -140,11 +142,13 @@ class _Counter:
 
     def _late_matches(self) -> Iterator[tuple[tuple[Key, Expression], float]]:
         for access in self._accesses:
-            filters = own_filters(self._baseline, access)
-            if not (filters and self._may_sample(access)):
-                continue
+            filters = [
+                test
+                for test in own_filters(self._baseline, access)
+                if self._hits.get((access, test.expression), 0) >= FEWEST_MATCHES
+            ]
             source, _ = sample_of(access, SAMPLE_ROWS)
-            for key in walked_keys(self._baseline, access):
+            for key in walked_keys(self._baseline, access) if filters else ():
                 with suppress(QueryError):  # then the matches count as evenly spread
                     for test, late in late_matches(
                         self._session, source, key, filters, self._seconds

@@ -14,7 +14,7 @@ from sql_surgeon.trials.baseline import Baseline
 from sql_surgeon.trials.session import Session
 
 _MOST_ORDERS, _MOST_FILTERS = 2, 10
-_FEWEST_MATCHES = 10
+FEWEST_MATCHES = 10  # in the sample. Fewer say nothing, so the sample is not sorted for them
 _BEYOND_CHANCE = 8  # times the mean gap between matches, which an even spread exceeds once in 3,000
 _LEAST_SHARE = 0.05
 
@@ -47,7 +47,5 @@ def late_matches(
         seconds,
     )
     for test, (matches, first) in zip(tests.values(), found, strict=True):
-        if matches >= _FEWEST_MATCHES and first / rows > max(
-            _LEAST_SHARE, _BEYOND_CHANCE / matches
-        ):
+        if matches and first / rows > max(_LEAST_SHARE, _BEYOND_CHANCE / matches):
             yield test, (first - 1) / rows
