@@ -301,3 +301,21 @@ def test_no_index_copies_its_table_to_save_a_millisecond(blank):
     blank.run("ALTER TABLE sale ADD PRIMARY KEY (id)")
     result = blank.diagnose("SELECT * FROM sale WHERE total > 99700", execute=False)
     assert result.indexes == ["sale (total)"]
+
+
+def test_no_index_saves_a_scan_only_to_scatter_the_later_lookups(blank):
+    blank.table("vendor", "i AS id, i % 22 AS region_id", 3000)
+    blank.table("region", "i AS id, 'r' || i AS name", 22)
+    columns = "i / 4 AS basket, i % 4 AS n, 1 + abs(hashint4(i)) % 3000 AS vendor_id, i % 3 AS delay, repeat('x', 80) AS note"
+    blank.table("item", columns, 1_200_000)
+    blank.run(
+        "ALTER TABLE item ADD PRIMARY KEY (basket, n); ALTER TABLE vendor ADD PRIMARY KEY (id)"
+    )
+    blank.run("ANALYZE vendor; SET max_parallel_workers_per_gather = 0; SET jit = off")
+    late = """
+        SELECT max(a.note) FROM region r JOIN vendor v ON v.region_id = r.id JOIN item a ON a.vendor_id = v.id
+        WHERE r.name = 'r7' AND a.delay > 0 AND {} NOT EXISTS (
+            SELECT FROM item b WHERE b.basket = a.basket AND b.vendor_id <> a.vendor_id AND b.delay > 0)"""
+    assert not blank.diagnose(late.format(""), other_values=0).indexes
+    few = blank.diagnose(late.format("v.id < 100 AND"), other_values=0)
+    assert any(index.startswith("item (vendor_id") for index in few.indexes)

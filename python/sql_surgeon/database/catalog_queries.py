@@ -18,6 +18,7 @@ PLAIN_TABLE_FIELDS = (
     "has_column_grants",
 )  # fmt: skip
 
+# OFFSET 0 keeps a subquery a lookup. Without it, the planner reads all of pg_attribute.
 TABLES = f"""
 WITH RECURSIVE tree AS (
     SELECT oid, oid AS root, 0::oid AS parent, 0 AS level FROM unnest({_OIDS}) oid
@@ -30,7 +31,7 @@ SELECT c.oid::int8, root::int8, parent::int8, n.nspname AS schema, c.relname AS 
        c.relkind::text AS kind, c.relpersistence = 't' AS temporary,
        pg_has_role(c.relowner, 'USAGE') AS owned,
        c.relrowsecurity AS row_security_enabled,
-       EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attacl <> '{{}}')
+       EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attacl <> '{{}}' OFFSET 0)
            AS has_column_grants,
        c.relkind = 'r' AND c.relhassubclass AS has_children,
        coalesce(pg_relation_size(c.oid), 0) / current_setting('block_size')::int AS pages,
@@ -40,7 +41,7 @@ SELECT c.oid::int8, root::int8, parent::int8, n.nspname AS schema, c.relname AS 
        coalesce(pg_relation_size(nullif(c.reltoastrelid, 0)) > 0, false)
            OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attlen = -1
                       AND attstorage IN ('p', 'm') AND atttypid <> 'numeric'::regtype
-                      AND NOT attisdropped) AS has_long_values,
+                      AND NOT attisdropped OFFSET 0) AS has_long_values,
        coalesce(pg_stat_get_last_analyze_time(c.oid), pg_stat_get_last_autoanalyze_time(c.oid))
            IS NOT NULL
            OR row_security_active(c.oid) AND c.reltuples >= 0
@@ -136,7 +137,8 @@ SELECT a.attrelid::int8 AS table, a.attname AS name, {_VALUE_TYPE}, a.attgenerat
        coalesce(s.null_frac, 0)::float8 AS null_share, nullif(s.n_distinct, 0)::float8 AS distinct,
        coalesce(s.correlation, 0)::float8 AS correlation
 FROM json_array_elements($1::json) pair
-JOIN pg_attribute a ON a.attrelid = (pair ->> 0)::oid AND a.attnum > 0 AND NOT a.attisdropped
+JOIN LATERAL (SELECT * FROM pg_attribute WHERE attrelid = (pair ->> 0)::oid OFFSET 0) a
+    ON a.attnum > 0 AND NOT a.attisdropped
 {_BASE_TYPE}
 LEFT JOIN LATERAL (
     SELECT s.* FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,

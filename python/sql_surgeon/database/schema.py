@@ -60,6 +60,12 @@ class Column(ValueType):
     correlation: float
 
     @property
+    def orderliness(self) -> float:
+        """From 0 to 1, how closely the table's rows lie in the order of this column."""
+        # A column of few values has a high correlation by chance.
+        return self.correlation**2 if (self.distinct or 0) > 20 else 0
+
+    @property
     def may_be_long(self) -> bool:
         """Whether its type allows values that are too long for a B-tree entry."""
         limit = re.fullmatch(r"character(?: varying)?\((\d+)\)", self.type)

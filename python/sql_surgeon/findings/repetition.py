@@ -21,7 +21,7 @@ def detect(case: Case) -> Iterator[Finding]:
     sources = case.plan.first_below(lambda node: node.alias)
     for node in case.plan.nodes:
         parent = node.parent
-        in_loop = parent is not None and parent.type == "Nested Loop" and node.role == "Inner"
+        in_loop = node.loop_driver is not None
         if not parent or not (in_loop or (node.role == "SubPlan" and not is_hashed(node))):
             continue
         reads_whole = node.type == "Materialize" or node in whole_reads

@@ -55,8 +55,8 @@ def elapsed(node: Node) -> float:
 def estimated_repeats(node: Node) -> float:
     """How often the planner expects to run a node for one run of its parent."""
     parent = node.parent
-    if parent and parent.type == "Nested Loop" and node.role == "Inner":
-        return max(1, parent.inputs[0].estimated_rows)
+    if node.loop_driver:
+        return max(1, node.loop_driver.estimated_rows)
     if parent and node.role == "SubPlan" and node.cost:
         others = parent.cost_of_children - node.cost
         return max(1, (parent.cost - others) / node.cost) if not is_hashed(node) else 1

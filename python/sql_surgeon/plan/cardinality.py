@@ -31,7 +31,7 @@ FEWEST_ROWS = 0.3  # stands for a count of zero, which would wipe out every prod
 _HIGHEST_FLOOR = 100
 _FEWEST_HEDGED, _EACH_FILTER, _HIGHEST_HEDGE = 3, 2.5, 5000
 _DEFAULT_DISTINCT = 200
-_ARRAY_LENGTH = 10  # what the planner assumes of an array that it cannot see
+ASSUMED_ARRAY_LENGTH = 10  # by the planner, of an array that it cannot see
 _RANGE_SHARE, _OTHER_SHARE, _SUBPLAN_SHARE = 1 / 3, 0.05, 0.5
 _CONTAINED_SHARE = 0.002  # between the planner's figures for a join by @> and by &&
 _AGGREGATES = ("min", "max", "sum", "avg", "count")
@@ -174,13 +174,13 @@ class Cardinalities:
         for test in (test for access in self.accesses for test in access.filters if test.listed):
             for node in filter(None, map(init_plans.get, REFERENCE.findall(test.expression.text))):
                 group = None if node.loops else self.group(node)
-                if (length := self._product(group) if group else node.rows) > _ARRAY_LENGTH:
+                if (length := self._product(group) if group else node.rows) > ASSUMED_ARRAY_LENGTH:
                     yield test.key, length
 
     @property
     def has_underrated_array(self) -> bool:
         """Whether an array is over ten times as long as the planner assumes."""
-        return any(length > 10 * _ARRAY_LENGTH for length in self._array_lengths.values())
+        return any(length > 10 * ASSUMED_ARRAY_LENGTH for length in self._array_lengths.values())
 
     def rows(self, group: Group) -> float:
         """The rows of the inner join of these accesses, with their filters applied."""
@@ -258,7 +258,9 @@ class Cardinalities:
         if predicate.operator == "=":
             values = self.distinct(ColumnRef(access.alias, predicate.column or ""))
             wanted = (
-                self._array_lengths.get(predicate.key, _ARRAY_LENGTH) if predicate.listed else 1
+                self._array_lengths.get(predicate.key, ASSUMED_ARRAY_LENGTH)
+                if predicate.listed
+                else 1
             )
             return min(1, wanted / values)
         if predicate.is_range:

@@ -70,8 +70,7 @@ class Flow:
             if parent is None or node.role == "InitPlan":
                 self.runs[node] = more_runs[node] = parts[node] = 1
             else:
-                looped = parent.type == "Nested Loop" and node.role == "Inner"
-                more = errors[parent.inputs[0]] if looped else 1
+                more = errors[node.loop_driver] if node.loop_driver else 1
                 if node.role == "SubPlan" and estimated_repeats(node) > 1:
                     more = errors[parent]
                 stored = parent.type == "Materialize"  # its input runs once

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from math import exp, inf, prod
 
-from sql_surgeon.database.schema import Shape, Table
+from sql_surgeon.database.schema import Column, Shape, Table
 from sql_surgeon.plan.access import Access
 from sql_surgeon.plan.attribution import own_amounts
 from sql_surgeon.plan.cardinality import Cardinalities, Group
+from sql_surgeon.plan.locality import comes_in_key_order
 from sql_surgeon.plan.predicates import read_predicate
 from sql_surgeon.plan.tree import LOOKUPS, Node, Plan
-from sql_surgeon.text.expression import Expression
+from sql_surgeon.text.expression import ColumnRef, Expression
 from sql_surgeon.text.lexer import Kind
 from sql_surgeon.tuning import calibration as fitted
 
@@ -176,10 +177,9 @@ class ScanWork:
                 run,
                 2 * fitted.INDEX_DESCENT_NS * len(shapes) + entries * fitted.BITMAP_ENTRY_NS,
             )
-        # In a large table, each random visit misses the processor's caches.
-        misses = 1 + min(1, leaf.rows / _LARGE_TABLE_ROWS)
+        index_misses, heap_misses = self._cache_misses(node, access, shape, leaf)
         heap = (
-            pages * (fitted.FETCHED_PAGE_NS * misses + self._random_read)
+            pages * (fitted.FETCHED_PAGE_NS * heap_misses + self._random_read)
             + found * fitted.FETCHED_ROW_NS
         )
         if node.type == "Index Only Scan" and shape.method == "btree":
@@ -187,8 +187,20 @@ class ScanWork:
         return Work(
             rows,
             entries * fitted.INDEX_ENTRY_NS + heap + found * test + rows * fitted.ROW_NS,
-            fitted.INDEX_DESCENT_NS * misses,
+            fitted.INDEX_DESCENT_NS * index_misses,
         )
+
+    def _cache_misses(
+        self, scan: Node, access: Access, shape: Shape, leaf: Table
+    ) -> tuple[float, float]:
+        """How many times slower the processor's caches make a visit to the index, and the table.
+
+        In a large table, each random visit misses them.
+        """
+        missed, lead = min(1, leaf.rows / _LARGE_TABLE_ROWS), _lead(shape, leaf)
+        if lead and comes_in_key_order(scan, ColumnRef(access.alias, lead.name), self._accesses):
+            return 1, 1 + missed * (1 - lead.orderliness)
+        return 1 + missed, 1 + missed
 
     def _behind_bitmap(
         self, scans: Iterable[Node], ensured: list[Expression], residual: list[Expression]
@@ -291,11 +303,14 @@ def _is_slow(condition: Expression) -> bool:
     return bool(re.search(r"\w\(| ~~?\*| ~ ", condition.text))
 
 
+def _lead(shape: Shape, table: Table) -> Column | None:
+    return table.columns.get(shape.keys[0].column or "") if shape.keys else None
+
+
 def _pages(node: Node, shape: Shape, table: Table, found: float) -> float:
     """The heap pages that an index scan visits, given the correlation of its leading column."""
-    lead = table.columns.get(shape.keys[0].column or "") if shape.keys else None
-    # A column of few values has a high correlation by chance.
-    ordered = lead.correlation**2 if lead and (lead.distinct or 0) > 20 else 0
+    lead = _lead(shape, table)
+    ordered = lead.orderliness if lead else 0
     if "IS NULL" in node.text("Index Cond") + node.text("Recheck Cond"):  # NULLs have no order
         ordered = 0
     scattered = found

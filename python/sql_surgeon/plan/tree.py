@@ -204,11 +204,23 @@ class Node:
             return True
         if parent.type in ("Sort", "Hash") or parent.text("Strategy") in ("Plain", "Hashed"):
             return False
-        if parent.type == "Nested Loop" and self.role == "Inner" and parent.takes_first_match:
+        if self.loop_driver and parent.takes_first_match:
             return True
         # A hash join gives up on its outer side when the inner one is empty.
         gave_up = parent.type == "Hash Join" and self.role == "Outer" and not parent.inputs[-1].rows
         return gave_up or parent.type == "WindowAgg" or parent.may_stop_early
+
+    @property
+    def loop_driver(self) -> "Node | None":
+        """If it is the inner input of a nested loop, the outer one, for whose rows it is run."""
+        if self.parent and self.parent.type == "Nested Loop" and self.role == "Inner":
+            return self.parent.inputs[0]
+        return None
+
+    @property
+    def is_looped(self) -> bool:
+        """Whether it is within a subplan or the inner input of a nested loop."""
+        return any(n.role == "SubPlan" or n.loop_driver for n in (self, *self.ancestors()))
 
     @property
     def takes_first_match(self) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from sql_surgeon.database.schema import Shape, Table
 from sql_surgeon.record import Source
+from sql_surgeon.tuning.calibration import COPY_COLUMNS, COPY_SHARE
 
 NOT_IMMUTABLE = "42P17"
 UNBUILDABLE = ("42704", "42804", NOT_IMMUTABLE)  # the first two: no operator class, a wrong one
@@ -42,7 +43,9 @@ class Index:
     @property
     def copies_its_table(self) -> bool:
         """Whether its INCLUDE columns make it nearly a second copy of a wide table."""
-        return len(self.shape.include) > 2 and self.bytes > 0.75 * self.table.bytes
+        return (
+            len(self.shape.include) >= COPY_COLUMNS and self.bytes > COPY_SHARE * self.table.bytes
+        )
 
 
 Indexes = frozenset[Index]

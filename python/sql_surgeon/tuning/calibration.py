@@ -40,6 +40,10 @@ PLANNING_EACH_INDEX = 0.08  # of the planning time without new indexes. Fitted
 # The exponent of the planner's cost beside the forecast, whose mistakes it tempers. Fitted
 PLANNER_WEIGHT = 0.3
 PLANNER_WEIGHT_ON_A_GUESS = 0.1  # hypopg gives any test of an expression the same selectivity
+# The planner spreads the reads of a repeated lookup over all the outer table's rows, even those
+# that an earlier join drops. So its cost may not improve on a forecast, from a run's true counts,
+# that leaves more than this share of the time. Fitted
+SLIGHT_GAIN = 2 / 3
 # A run may take this many times its forecast because of load, a cold cache or a slow machine.
 # Beyond that, it does work that the forecast does not know. Judged
 FORECAST_TOLERANCE = 8
@@ -71,6 +75,9 @@ OVERRULING = 0.4  # and one that forces a plan can turn against it as the data c
 # before and so many ms. Nobody would notice the rest go, so no index is worth building for that.
 NEGLIGIBLE_SHARE = 0.02
 NEGLIGIBLE_MS = 1.5
+# An index is a copy of its table from so many INCLUDE columns, and this share of the bytes.
+COPY_COLUMNS = 3
+COPY_SHARE = 0.75
 FROM_THE_MODEL = 0.03  # so that the rules' advice stands in a tie
 EACH_RISK = 0.7  # a rival that is half as fast wins if it puts nothing else at risk
 MOST_FOR_GUESSED_WRITES = 1.1  # where the statement's calls are not on record

@@ -76,11 +76,6 @@ def _bets_on(misestimated: Node, evaluation: Evaluation) -> bool:
         if node.index in evaluation.index_names or (node.relation and evaluation.proposal.rewrite)
     ]
     if error_factor(misestimated) > 1:
-        return any(_is_looped(step) for scan in scans for step in (scan, *scan.ancestors()))
+        return any(scan.is_looped for scan in scans)
     stopping = (scan for scan in scans if scan.may_stop_early)
     return any(above.type == "Limit" for scan in stopping for above in scan.ancestors())
-
-
-def _is_looped(node: Node) -> bool:
-    in_loop = node.role == "Inner" and node.parent is not None and node.parent.type == "Nested Loop"
-    return in_loop or node.role == "SubPlan"

@@ -218,6 +218,8 @@ class Evaluator:
             before, cost_before = untuned.ms, untuned.plan.cost
             faster = ms / _call_ms(untuned.running_ms, untuned.baseline.plan, 0)
             cheaper = (plan.cost + _LEAST_COST) / (cost_before + _LEAST_COST)
+            if baseline.plan.ran and faster > fitted.SLIGHT_GAIN and _loops_over(plan, names):
+                cheaper = max(cheaper, faster)
             weight = _planner_weight(used, self.counts(baseline))
             ms = before * faster ** (1 - weight) * cheaper**weight
         elif site is not self.real_tables:
@@ -313,6 +315,10 @@ def _planner_weight(proposal: Proposal, counts: Cardinalities) -> float:
         for i in proposal.indexes
     )
     return fitted.PLANNER_WEIGHT_ON_A_GUESS if on_a_guess else fitted.PLANNER_WEIGHT
+
+
+def _loops_over(plan: Plan, new_indexes: Mapping[str, Index]) -> bool:
+    return any(node.is_looped for node in plan.nodes if node.index in new_indexes)
 
 
 def _as_planned(index: Index) -> Shape:

@@ -53,9 +53,8 @@ def _pages(scan: Node, wrong: WrongEstimate) -> float:
 
 
 def _loops(scan: Node) -> float:
-    inner = (node for node in (scan, *scan.ancestors()) if node.role == "Inner")
-    joins = (node.parent for node in inner if node.parent and node.parent.type == "Nested Loop")
-    return prod(join.inputs[0].estimated_rows for join in joins)
+    drivers = (node.loop_driver for node in (scan, *scan.ancestors()))
+    return prod(driver.estimated_rows for driver in drivers if driver)
 
 
 def _corrected_cost(present: Plan, too_high: Sequence[WrongEstimate]) -> float:

@@ -6,6 +6,7 @@ join or a subplan, the planner may read all of `a` instead.
 
 from sqlglot import exp
 
+from sql_surgeon.plan.cardinality import ASSUMED_ARRAY_LENGTH
 from sql_surgeon.rewrites.facts import relations
 from sql_surgeon.rewrites.memberships import membership
 from sql_surgeon.rewrites.nodes import clause_of, clauses, is_within, only_filters
@@ -14,7 +15,6 @@ from sql_surgeon.rewrites.subject import Subject
 from sql_surgeon.rewrites.syntax import require
 
 _FEW = 10_000  # a scan compares each row with every element
-_ASSUMED = 10  # the length that the planner takes such an array to have
 
 
 def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
@@ -25,7 +25,7 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
     require(not relations.splits_work(subject, column))  # that is `restrict_to_keys`
     expected = subject.rows_expected(values, node)
     is_judged_fairly = subject.baseline.may_run or not _has_other_work(subject, node)
-    require(expected <= (_FEW if is_judged_fairly else _ASSUMED))
+    require(expected <= (_FEW if is_judged_fairly else ASSUMED_ARRAY_LENGTH))
     return Rewrite(
         [subject.replace(node, f"{column.sql} = ANY (ARRAY({values}))")],
         f"Collects the wanted values of {column.sql} in an array first, so that an index can look"

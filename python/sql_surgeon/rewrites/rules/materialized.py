@@ -45,12 +45,7 @@ def rewrite(subject: Subject, node: exp.Expr) -> Rewrite:
 
 def _repeats_work(plan: Plan) -> bool:
     """Whether a loop or a subplan repeats costly work, as it would for an inlined CTE."""
-    rerun = (
-        n
-        for n in plan.nodes
-        if n.role == "SubPlan"
-        or (n.role == "Inner" and n.parent and n.parent.type == "Nested Loop")
-    )
+    rerun = (node for node in plan.nodes if node.role == "SubPlan" or node.loop_driver)
     return any(
         below.type in _COSTLY and (below.loops > 1 or not plan.ran)
         for node in rerun
