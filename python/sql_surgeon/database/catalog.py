@@ -81,10 +81,11 @@ class Catalog:
 
     def find(self, schema: str | None, name: str) -> Table | None:
         """The table or view that the caller means by a name."""
-        for candidate in [schema] if schema else self.search_path:
-            if rows := self.db.query(queries.ROOTS, json.dumps([(candidate, name)])):
-                self._load([rows[0]["root"]])
-                return self._tables[rows[0]["oid"]]
+        schemas = [schema] if schema else self.search_path
+        rows = self.db.query(queries.ROOTS, json.dumps([(each, name) for each in schemas]))
+        if row := min(rows, key=lambda row: schemas.index(row["schema"]), default=None):
+            self._load([row["root"]])
+            return self._tables[row["oid"]]
         return None
 
     def tables(self, oids: Collection[int]) -> list[Table]:

@@ -18,6 +18,7 @@ from sql_surgeon.rewrites.nodes import (
     has_only,
     integer,
     is_locked,
+    sides,
 )
 from sql_surgeon.rewrites.pages import rows_needed
 from sql_surgeon.rewrites.subject import Subject
@@ -79,6 +80,7 @@ def in_each_order(subject: Subject, node: exp.Expr) -> list[FirstRows]:
 
 def rank_test(subject: Subject, test: exp.Expr) -> tuple[exp.Expr, exp.Window, int]:
     """Reads a test that keeps a subquery's first ranks. Returns its SELECT, window and count."""
+    require(any(integer(value) for _, _, value in sides(test)))  # before the catalog is asked
     column, operator, value = subject.tested(test, exp.Column)
     count = (integer(value) or 0) - (operator == "<")
     require(0 < count < 2**31 and operator in ("=", "<", "<="))

@@ -7,7 +7,7 @@ from itertools import islice, product
 from sql_surgeon.database.schema import Key
 from sql_surgeon.errors import QueryError
 from sql_surgeon.plan.access import Access
-from sql_surgeon.plan.cardinality import Cardinalities, Count, Counted, Samples
+from sql_surgeon.plan.cardinality import FEWEST_ROWS, Cardinalities, Count, Counted, Samples
 from sql_surgeon.plan.predicates import Predicate
 from sql_surgeon.text.expression import Expression
 from sql_surgeon.text.quoting import identifier
@@ -93,13 +93,25 @@ def _opposite_bounds(filters: list[Predicate]) -> Iterator[tuple[Predicate, Pred
     return iter(sorted(pairs, key=lambda pair: pair[0].key != pair[1].key))
 
 
+def _share_in_run(baseline: Baseline, access: Access, test: Predicate) -> float | None:
+    """The share of a table that passed a test, if the run tried just that on every row."""
+    scan, *others = access.scans
+    if scan.type != "Seq Scan" or scan.may_stop_early or others or access.table.partitions:
+        return None
+    if test.arms or baseline.accesses.conditions(scan, "Filter") != [test.expression]:
+        return None
+    passed = scan.total("Actual Rows")
+    tested = passed + scan.total("Rows Removed by Filter")
+    return max(passed, FEWEST_ROWS) / tested if tested else None
+
+
 class _Counter:
     def __init__(self, session: Session, baseline: Baseline) -> None:
         self._session = session
         self._baseline = baseline
         self._until = session.elapsed + session.settings.search_timeout * _SHARE_OF_SEARCH
         self._parts: dict[Access, float] = {}
-        self._hits: dict[tuple[Access, Counted], int] = {}
+        self._hits: dict[tuple[Access, Counted], float] = {}  # in a sample
         self._accesses = [a for a in baseline.accesses if a.table.kind != "f" and a.rows]
 
     def samples(self) -> Samples:
@@ -108,6 +120,9 @@ class _Counter:
 
     def _shares(self, access: Access) -> dict[Counted, float]:
         filters = own_filters(self._baseline, access)
+        if len(filters) == 1 and (share := _share_in_run(self._baseline, access, filters[0])):
+            self._hits[access, filters[0].expression] = share * min(SAMPLE_ROWS, access.rows)
+            return {filters[0].expression: share}
         tests: dict[Counted, str] = {
             test.expression: all_of([test]) for test in filters[:_MOST_TESTS]
         }
@@ -142,6 +157,8 @@ class _Counter:
 
     def _late_matches(self) -> Iterator[tuple[tuple[Key, Expression], float]]:
         for access in self._accesses:
+            if not self._may_sample(access):
+                continue
             filters = [
                 test
                 for test in own_filters(self._baseline, access)

@@ -31,7 +31,7 @@ SELECT pg_catalog.current_setting('search_path') AS search_path,
        pg_catalog.current_setting('random_page_cost')::pg_catalog.float8 AS random_page_cost,
        pg_catalog.current_setting('jit_above_cost')::pg_catalog.float8 AS jit_above_cost
 """
-_DEFAULT_PATH = "SELECT reset_val FROM pg_settings WHERE name = 'search_path'"
+_RESET_PATH = "SELECT pg_catalog.set_config('search_path', NULL, true) AS path"
 _CURRENT = """
 SELECT key, pg_catalog.current_setting(key) AS value FROM pg_catalog.json_each($1::pg_catalog.json)
 """
@@ -103,7 +103,8 @@ class Session:
     @property
     def own_search_path(self) -> str | None:
         """The caller's search_path, if it is not the one that a new session would have."""
-        default = self.db.query(_DEFAULT_PATH)[0]["reset_val"]
+        with self.db.scratch():  # pg_settings has it too, but lists every setting to find it
+            default = self.db.query(_RESET_PATH)[0]["path"]
         return None if default == self.server.search_path else self.server.search_path
 
     @contextmanager
