@@ -106,6 +106,22 @@ def test_a_query_that_works_comes_back_as_it_was(club, model, query):
     assert not model.calls
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT name FROM {user} WHERE name <> user",
+        "SELECT {user}.id FROM {user}",
+        "SELECT name FROM (SELECT 1) one, {user}",
+        "SELECT u.id FROM (SELECT 1) one JOIN {user} u ON true",
+    ],
+)
+def test_a_table_named_user_is_quoted(blank, query):
+    blank.run('CREATE TABLE "user" (id int, name text)')
+    healed = heal(blank, query.format(user="user"))
+    assert healed.sql == query.format(user='"user"')
+    assert set(healed.trace[-1]["changes"]) == {"Quoted user, which is a keyword."}
+
+
 def test_placeholders_keep_their_style(club):
     healed = heal(club, "SELECT id FROM team WHERE id = :id AND citty = :city")
     assert healed.sql == "SELECT id FROM team WHERE id = :id AND team.city = :city"
