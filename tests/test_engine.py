@@ -14,7 +14,8 @@ from sql_surgeon.indexes.sizes import estimated_bytes
 from sql_surgeon.pipeline.diagnose import diagnose
 from sql_surgeon.record import Diagnosis
 from sql_surgeon.settings import Settings
-from sql_surgeon.trials.baseline import planned
+from sql_surgeon.trials.baseline import planned, run_explain
+from sql_surgeon.trials.counts import count_rows
 from sql_surgeon.trials.index import Index
 from sql_surgeon.trials.query import Query
 from sql_surgeon.trials.session import open_session
@@ -319,3 +320,13 @@ def test_no_index_saves_a_scan_only_to_scatter_the_later_lookups(blank):
     assert not blank.diagnose(late.format(""), other_values=0).indexes
     few = blank.diagnose(late.format("v.id < 100 AND"), other_values=0)
     assert any(index.startswith("item (vendor_id") for index in few.indexes)
+
+
+@pytest.mark.parametrize("condition", ["amount % 50000 = 0", "amount % 997 = 0", "amount % 2 = 0"])
+def test_a_filter_that_the_run_tried_on_every_row_has_its_true_share(reader, condition):
+    with open_session(RemoteDatabase(reader.connection), Settings()) as session:
+        baseline = run_explain(session, Query(f"SELECT count(*) FROM purchase WHERE {condition}"))
+        [access] = baseline.accesses
+        share = count_rows(session, baseline).share(access, [access.filters[0].expression])
+    true_share = reader.value(f"SELECT avg((({condition}) IS TRUE)::int)::float8 FROM purchase")
+    assert share == pytest.approx(true_share, rel=0.01, abs=1e-5)
