@@ -81,7 +81,10 @@ class Catalog:
 
     def find(self, schema: str | None, name: str) -> Table | None:
         """The table or view that the caller means by a name."""
-        schemas = [schema] if schema else self.search_path
+        return self.find_first([schema] if schema else self.search_path, name)
+
+    def find_first(self, schemas: Sequence[str], name: str) -> Table | None:
+        """The table or view of this name in the first of the schemas that has one."""
         rows = self.db.query(queries.ROOTS, json.dumps([(each, name) for each in schemas]))
         if row := min(rows, key=lambda row: schemas.index(row["schema"]), default=None):
             self._load([row["root"]])

@@ -21,7 +21,11 @@ from sql_surgeon.units import listed
 # sqlglot cannot be cancelled, and reads this much in about half a second.
 _MOST_TOKENS = 20_000
 _MOST_ARMS = 200
-_LEAVES = (exp.Identifier, exp.Literal, exp.Column, exp.Table, exp.TableAlias, exp.DataType)
+# No rule starts from one of these, which are most of a query's nodes.
+_NO_STARTS = (
+    exp.Identifier, exp.Literal, exp.Column, exp.Star, exp.Table, exp.TableAlias, exp.DataType,
+    exp.Where, exp.Order, exp.Limit,
+)  # fmt: skip
 _NODES_BETWEEN_PAUSES = 50
 
 
@@ -58,7 +62,7 @@ def _volatile_part(subject: Subject) -> str | None:
 
 def _applicable(subject: Subject, rules: Sequence[ModuleType]) -> Iterator[Rewrite]:
     nodes = [
-        node for node in subject.root.walk(prune=_is_long_list) if not isinstance(node, _LEAVES)
+        node for node in subject.root.walk(prune=_is_long_list) if not isinstance(node, _NO_STARTS)
     ]
     for rule in rules:
         taken = set(subject.names_taken)

@@ -6,7 +6,7 @@ part keeps the server's own spelling, which an index on it must match.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from sql_surgeon.text.lexer import Kind, Token, closing_brackets, spliced, tokenize
@@ -14,6 +14,7 @@ from sql_surgeon.text.quoting import identifier
 
 _TYPE_WORDS = ("with", "without", "time", "zone", "varying", "precision")
 _NOT_COLUMNS = ("true", "false", "hashed", "alternatives", "or")
+_MOST_KEPT, _LONGEST_KEPT = 512, 300  # expressions, and characters of each
 
 
 class ColumnRef(NamedTuple):
@@ -59,11 +60,7 @@ class Expression:
     @staticmethod
     def parse(text: str, alias: str | None = None) -> "Expression":
         """Parses an expression. Unqualified columns are qualified with `alias`, if one is given."""
-        tokens = tuple(token for token in tokenize(text) if not token.blank)
-        if alias is not None and (starts := list(_unqualified_columns(tokens))):
-            prefix = f"{identifier(alias)}."
-            return Expression.parse(spliced(text, [(s, s, prefix) for s in starts]))
-        return Expression(_Source(text, tokens), range(len(tokens)))
+        return (_parse_once if len(text) <= _LONGEST_KEPT else _parse)(text, alias)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Expression) and self.text == other.text
@@ -126,7 +123,7 @@ class Expression:
         ending = tuple(token.text for token in self.bare.tokens[-len(words) :])
         return self.bare._part(0, -len(words)) if ending == words else None
 
-    @property
+    @cached_property
     def negated(self) -> "Expression | None":
         return self.bare._part(1) if self.bare.text.startswith("NOT ") else None
 
@@ -147,7 +144,7 @@ class Expression:
             return Comparison(bare._part(0, at), operator, right, quantifier)
         return None
 
-    @property
+    @cached_property
     def cast(self) -> "tuple[Expression, str] | None":
         """The operand and the type, if the whole is a cast."""
         bare = self.bare
@@ -264,6 +261,17 @@ class Expression:
         ):
             text = text.replace(f" {printed} ", f" {written} ")
         return text
+
+
+def _parse(text: str, alias: str | None) -> Expression:
+    tokens = tuple(token for token in tokenize(text) if not token.blank)
+    if alias is not None and (starts := list(_unqualified_columns(tokens))):
+        prefix = f"{identifier(alias)}."
+        return Expression.parse(spliced(text, [(s, s, prefix) for s in starts]))
+    return Expression(_Source(text, tokens), range(len(tokens)))
+
+
+_parse_once = lru_cache(_MOST_KEPT)(_parse)  # the plans of one query repeat its expressions
 
 
 def _unqualified_columns(tokens: Sequence[Token]) -> Iterator[int]:

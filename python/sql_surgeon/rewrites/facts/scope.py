@@ -242,8 +242,7 @@ class Scopes:
     def _relation(self, schema: str, name: str) -> Table | None:
         if (schema, name) not in self._relations:
             schemas = [schema] if schema else self._probes.search_path
-            found = (self._catalog.find(candidate, name) for candidate in schemas)
-            self._relations[schema, name] = next(filter(None, found), None)
+            self._relations[schema, name] = self._catalog.find_first(schemas, name)
         return self._relations[schema, name]
 
 

@@ -15,6 +15,7 @@ from sql_surgeon.notes import Note, note
 from sql_surgeon.plan.access import Access
 from sql_surgeon.plan.misestimates import error_factor, is_misestimated, is_overread
 from sql_surgeon.plan.tree import JOINS, LOOKUPS, TABLE_SCANS, Plan
+from sql_surgeon.text.quoting import identifier
 from sql_surgeon.trials.baseline import Baseline
 from sql_surgeon.trials.estimates import Cause, WrongEstimate, wrong_estimates
 from sql_surgeon.trials.session import Session
@@ -56,6 +57,8 @@ def overdue(session: Session, baseline: Baseline) -> Proposal:
 def _gap(session: Session, baseline: Baseline, access: Access) -> Note | None:
     table = access.table
     tested = {test.key.local for test in (*access.filters, *access.joins) if test.key}
+    if not (table.partitions or table.has_children):  # a parent has two sets of statistics
+        tested -= {identifier(name) for name, column in table.columns.items() if column.distinct}
     if tested and (keys := tested & unanalyzed_keys(session.catalog, table)):
         return note("keys_unanalyzed", table=table, keys=sorted(keys))
     # Filters are estimated for each partition. Only joins and groups ask the parent.
