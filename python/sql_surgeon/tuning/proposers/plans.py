@@ -12,6 +12,7 @@ from sql_surgeon.errors import QueryError
 from sql_surgeon.notes import Note, note
 from sql_surgeon.plan.misestimates import origins
 from sql_surgeon.plan.tree import GATHERS, JOINS, Plan
+from sql_surgeon.trials.baseline import Baseline
 from sql_surgeon.tuning import calibration as fitted
 from sql_surgeon.tuning.change import Proposal, SetSetting
 from sql_surgeon.tuning.evaluator import Evaluation, first_run
@@ -83,7 +84,7 @@ def shape(plan: Plan) -> tuple[tuple[str, ...], ...]:
 def _time_to_beat(search: Search) -> float:
     """The time on the clock within which another plan could win. 0 if it is not worth a look."""
     baseline, leader = search.baseline, search.ranked()[0]
-    if not baseline.may_run:
+    if not baseline.may_run or (leader.ms < fitted.NEGLIGIBLE_MS and _must_read_all(baseline)):
         return 0
     took = first_run(baseline).ms
     if took < _LEAST_MS or baseline.plan.jit_ms * _MUCH_FASTER > took:
@@ -93,6 +94,17 @@ def _time_to_beat(search: Search) -> float:
     if leader.benchmark and leader.evidence == "measured":  # the first run also timed each node
         took = leader.benchmark.before.ms
     return took * min(1 / _MUCH_FASTER if baseline.plan.ran else 1, room * to_lead)
+
+
+def _must_read_all(baseline: Baseline) -> bool:
+    """Whether a query rightly scanned its one table, as no index has a column that it filters."""
+    if len(baseline.accesses.all) != 1 or not baseline.plan.ran or origins(baseline.plan):
+        return False
+    [access] = baseline.accesses
+    filtered = {column.name for test in access.filters for column in test.expression.columns}
+    indexed = (index.shape.columns for leaf in access.table.leaves for index in leaf.indexes)
+    is_scanned = all(scan.type == "Seq Scan" for scan in access.scans)
+    return is_scanned and bool(filtered) and all(map(filtered.isdisjoint, indexed))
 
 
 def _promising(search: Search) -> list[Evaluation]:
