@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from sql_surgeon.pipeline.analyze_plan import analyze_plans
 from sql_surgeon.plan import RECURSION_LIMIT
 from sql_surgeon.rewrites.syntax import Declined, Syntax
+from sql_surgeon.text import expression
 from tools.cluster import PROJECT
 from tools.reader_inputs import MANY_PARTS, Input, nested
 
@@ -24,6 +25,12 @@ def _deep_recursion():
     sys.setrecursionlimit(RECURSION_LIMIT)
     yield
     sys.setrecursionlimit(limit)
+
+
+@pytest.fixture(autouse=True)
+def _no_kept_expressions(monkeypatch):
+    """Only short ones are kept, so the smaller input would get work for free."""
+    monkeypatch.setattr(expression, "_parse_once", expression._parse)
 
 
 def lines_run(case, size):
