@@ -26,8 +26,11 @@ def test_an_interval_holds_what_ran_since_the_last_snapshot(watcher):
     assert (first.calls, last.calls, last.rows, last.taken_at) == (3, 5, 5, taken.taken_at)
     assert first.taken_at < last.started_at
     assert last.blocks == 5 * watcher.value("SELECT relpages FROM pg_class WHERE relname = 'item'")
+    # From PostgreSQL 18, a table of the same name in another database gives the same queryid.
     counted = watcher.value(
-        "SELECT total_exec_time FROM monitoring.pg_stat_statements WHERE queryid = %s", last.queryid
+        "SELECT total_exec_time FROM monitoring.pg_stat_statements JOIN pg_database d ON d.oid = dbid"
+        " WHERE queryid = %s AND datname = current_database()",
+        last.queryid,
     )
     assert 3 * first.mean_ms + last.total_ms == pytest.approx(counted)
     assert last.fingerprint == watcher.diagnose(LOOK_UP.format(77)).record.fingerprint
