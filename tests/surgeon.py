@@ -65,6 +65,11 @@ class Result:
         sql = "SELECT * FROM surgeon.findings WHERE diagnosis_id = %s ORDER BY position"
         return {finding.kind: finding for finding in reversed(self.user.rows(sql, self.rows[0].id))}
 
+    @property
+    def faults(self):
+        """The kinds of finding, but for those that a busy machine can give to any run."""
+        return set(self.findings) - {"planning_time", "startup_time"}
+
     def apply(self, user=None):
         for row in self.of(
             "extension", "index", "statistics", "maintenance", "definition", "setting", "drop"

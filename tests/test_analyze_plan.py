@@ -7,15 +7,10 @@ QUERY = "SELECT * FROM purchase WHERE amount < 9000 AND store <> 3 ORDER BY plac
 EXPECTED = {"sequential_scan", "sort_under_limit"}
 
 
-def faults(result):
-    """Without the time of starting up, which any run may lose to a busy machine."""
-    return set(result.findings) - {"startup_time"}
-
-
 @pytest.mark.parametrize("options", ["ANALYZE", "ANALYZE, VERBOSE, BUFFERS", "ANALYZE, TIMING OFF"])
 def test_a_pasted_plan_gives_the_findings(reader, options):
     result = reader.analyze_plan(json.dumps(reader.plan(QUERY, f"{options}, FORMAT JSON")))
-    assert faults(result) == EXPECTED
+    assert result.faults == EXPECTED
     assert "amount < 9000" in result.text("issue")
 
 
@@ -39,18 +34,18 @@ def test_a_plan_as_psql_prints_it(reader, flags):
         f"EXPLAIN (ANALYZE, FORMAT JSON) {QUERY}",
     ]
     printed = subprocess.check_output(command, env=reader.cluster.environment, text=True)
-    assert faults(reader.analyze_plan(printed.replace("\n", "\r\n"))) == EXPECTED
+    assert reader.analyze_plan(printed.replace("\n", "\r\n")).faults == EXPECTED
 
 
 def test_characters_that_the_server_cannot_store(reader):
     plan = json.dumps(reader.plan(QUERY, "ANALYZE, FORMAT JSON"))
-    assert faults(reader.analyze_plan(plan.replace("purchase", "a\\u0000\\ud800"))) == EXPECTED
+    assert reader.analyze_plan(plan.replace("purchase", "a\\u0000\\ud800")).faults == EXPECTED
 
 
 def test_a_plan_from_a_log(reader):
     plan = {"Query Text": QUERY, "Plan": reader.plan(QUERY, "ANALYZE, FORMAT JSON")[0]["Plan"]}
     text = f"2026-01-01 [77] LOG:  duration: 9 ms  plan:\n\t{json.dumps(plan, indent=2)}"
-    assert faults(reader.analyze_plan(text)) == EXPECTED
+    assert reader.analyze_plan(text).faults == EXPECTED
 
 
 @pytest.mark.parametrize(

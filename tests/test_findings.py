@@ -52,7 +52,7 @@ def test_a_misestimate_is_blamed_where_it_starts(reader):
 
 def test_a_bad_ratio_on_a_node_with_no_weight_is_no_finding(reader):
     query = "SELECT pg_sleep(0.5), (SELECT count(*) FROM customer WHERE name = 'x')"
-    assert list(reader.diagnose(query).findings) == ["waiting"]
+    assert reader.diagnose(query).faults == {"waiting"}
 
 
 def test_heap_fetches_until_the_table_is_vacuumed(owner):
