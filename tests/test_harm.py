@@ -16,6 +16,7 @@ WHERE m.tenant = {} GROUP BY m.id ORDER BY 2 DESC NULLS LAST, 1 LIMIT 15"""
 ALL_AT_ONCE = """SELECT m.id, v.latest FROM member m
 LEFT JOIN (SELECT member_id, max(at) AS latest FROM visit GROUP BY 1) v ON v.member_id = m.id
 WHERE m.tenant = {} ORDER BY 2 DESC NULLS LAST, 1 LIMIT 15"""
+NEWEST = "SELECT * FROM event WHERE tenant = {} ORDER BY at DESC LIMIT 25"
 TENANT = "CASE WHEN i % 3 = 0 THEN 1 ELSE 2 + abs(hashint4(i)) % 900 END AS tenant"
 
 
@@ -49,6 +50,34 @@ def test_the_callers_own_other_values_are_used(desk):
 
 def test_a_parameter_gets_other_values_from_the_statistics(desk):
     assert "state = 'done'" in desk.diagnose(TAB.format("$1"), params=["open"]).notes
+
+
+@pytest.fixture
+def feed(blank):
+    """An index on `at` alone suits the large tenant, but a small one would walk far along it."""
+    tenant = "CASE WHEN i % 5 < 3 THEN 1 ELSE 2 + abs(hashint4(i)) % 300 END AS tenant"
+    blank.table("event", f"{tenant}, i AS at, md5(i::text)", 200_000)
+    blank.run("CREATE INDEX ON event (tenant)")
+    return blank
+
+
+@pytest.mark.needs("hypopg")
+def test_an_index_that_lures_the_small_tenants_gives_way_to_one_that_serves_all(feed):
+    result = feed.diagnose(NEWEST.format(1))
+    assert "other_values_on_sample" not in result.codes
+    result.apply()
+    for tenant in (1, 7):
+        [scan] = feed.plan(NEWEST.format(tenant))[0]["Plan"]["Plans"]
+        assert scan["Node Type"] == "Index Scan"
+        assert "Filter" not in scan
+
+
+@pytest.mark.parametrize(("rows", "warns"), [(50_000, True), (250_000, False)])
+def test_other_values_that_only_a_sample_has_checked_get_a_warning(feed, rows, warns):
+    feed.run("DROP EXTENSION IF EXISTS hypopg")
+    result = feed.diagnose(NEWEST.format(1), sandbox_rows=rows)
+    assert "other_values_checked" in result.codes
+    assert ("other_values_on_sample" in result.codes) == warns
 
 
 @pytest.fixture

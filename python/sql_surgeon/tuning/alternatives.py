@@ -8,6 +8,7 @@ from sql_surgeon.trials.index import in_order
 from sql_surgeon.tuning.change import AddStatistics, Analyze, SetSetting
 from sql_surgeon.tuning.evaluator import Evaluation
 from sql_surgeon.tuning.search import Search
+from sql_surgeon.tuning.sites import Copies
 
 _NEARLY = 0.7  # of the time saved
 _FAR_FASTER = 3
@@ -37,6 +38,8 @@ def what_was_checked(search: Search, best: Evaluation) -> Iterator[Note]:
     if others := [e for e in best.others or () if not e.values.is_of_unique_column]:
         values = [note("value_checked", values=e.values, effect=_effect(e)) for e in others]
         yield note("other_values_checked", values=values)
+        if any(isinstance(e.site, Copies) and not e.site.complete for e in others):
+            yield note("other_values_on_sample")
     readers = [s for s in search.problem.bystanders if any(map(s.could_use, best.indexes))]
     if readers and not best.risks:
         yield note("neighbours_checked", count=len(readers))

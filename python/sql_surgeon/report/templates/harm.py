@@ -4,6 +4,8 @@ _ONLY_THESE = 'If it only ever runs with the values that you gave, pass {{"other
 
 TEMPLATES = {
     "other_values_checked": "Also checked with other values: {values:clauses}.",
+    "other_values_on_sample": "The other values were tried only on a sample. On the whole table a"
+    " rare value may get another plan, and be slower than now. Check one afterwards.",
     "value_checked": "with {values} {effect}",
     "effect_timed": "it takes {after} in place of {before}",
     "effect_faster": "it should be faster too",
